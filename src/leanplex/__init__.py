@@ -1,0 +1,23 @@
+"""Stain fewer markers, impute the rest, and know how far to trust each."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from leanplex.errors import InputError
+
+if TYPE_CHECKING:
+    from leanplex.io.model_file import load_model, save_model
+    from leanplex.steps.demo import demo
+    from leanplex.steps.design import design
+    from leanplex.steps.evaluate import evaluate
+    from leanplex.steps.impute import impute
+
+__all__ = ["InputError", "demo", "design", "evaluate", "impute", "load_model", "save_model"]
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that `leanplex --help` need not wait for NumPy."""
+    if name not in __all__:
+        raise AttributeError(f"module 'leanplex' has no attribute {name!r}")
+    module = "io.model_file" if name.endswith("_model") else f"steps.{name}"
+    return getattr(import_module(f"leanplex.{module}"), name)

@@ -1,0 +1,3 @@
+from leanplex.cli.main import main
+
+main()

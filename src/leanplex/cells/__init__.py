@@ -1,0 +1,1 @@
+"""Cells as arrays: scaling, neighbourhoods and the views that imputers learn from."""

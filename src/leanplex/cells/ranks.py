@@ -1,0 +1,62 @@
+"""Column statistics that pass over missing values."""
+
+import numpy as np
+from scipy.special import ndtri
+
+from leanplex.cells.sample import Array
+
+
+def rank_shares(values: Array) -> Array:
+    """Each value's place in its column, between 0 and 1. Ties share a place; NaN stays NaN."""
+    shares = np.full(values.shape, np.nan, np.float32, order="F")
+    for column, share in zip(values.T, shares.T, strict=True):
+        order = np.argsort(column)[: np.count_nonzero(~np.isnan(column))]
+        if len(order):
+            ordered = column[order]
+            edges = np.flatnonzero(np.r_[True, ordered[1:] != ordered[:-1], True])
+            share[order] = np.repeat((edges[:-1] + edges[1:]) / (2 * len(order)), np.diff(edges))
+    return shares
+
+
+def rank_scores(values: Array) -> Array:
+    """Normal scores of the ranks in each column."""
+    return np.asarray(ndtri(rank_shares(values)))
+
+
+def column_means(values: Array) -> Array:
+    """Means of the values present; 0 for an empty column."""
+    present = ~np.isnan(values)
+    total = np.sum(values, axis=0, where=present, dtype=np.float64)
+    return np.asarray(total / np.maximum(present.sum(axis=0), 1), dtype=values.dtype)
+
+
+def column_spreads(values: Array) -> Array:
+    """Standard deviations of the values present; 1 for a constant or empty column."""
+    spreads = np.sqrt(column_means((values - column_means(values)) ** 2))
+    return np.where(spreads > 1e-6, spreads, 1).astype(values.dtype)
+
+
+def standardise(values: Array) -> Array:
+    """Zero mean and unit spread in each column, with missing values at the mean."""
+    return np.asarray(np.nan_to_num((values - column_means(values)) / column_spreads(values)))
+
+
+def correlation_matrix(values: Array) -> Array:
+    """Pearson's r between columns; 0 beside a constant one."""
+    scores = standardise(values).astype(np.float64)
+    return np.asarray(scores.T @ scores / max(len(scores), 1))
+
+
+def positive_quantiles(values: Array, share: float) -> Array:
+    """A quantile of each column's positive values; NaN where there is none."""
+    positives = (column[column > 0] for column in values.T)
+    return np.array([np.quantile(some, share) if len(some) else np.nan for some in positives])
+
+
+def spearman(truth: Array, imputed: Array) -> Array:
+    """Per column. NaN where the truth is constant, and 0 where only the imputed column is."""
+    known = ~np.isnan(truth)
+    true_ranks = standardise(rank_shares(truth))
+    products = true_ranks * standardise(rank_shares(np.where(known, imputed, np.nan)))
+    scores = products.sum(axis=0, dtype=np.float64) / np.maximum(known.sum(axis=0), 1)
+    return np.where(true_ranks.any(axis=0), scores.clip(-1, 1), np.nan)

@@ -1,0 +1,79 @@
+"""One sample's cells."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """Marker intensities (cells by markers, NaN where missing) with place and shape."""
+
+    sample: str
+    markers: tuple[str, ...]
+    intensities: Array
+    positions: Array | None = None
+    shapes: Mapping[str, Array] = field(default_factory=dict)
+    ids: Array | None = None
+    types: Array | None = None
+    patient: str | None = None
+    gates: Mapping[str, float] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.intensities)
+
+    def take(self, rows: Array) -> Self:
+        return replace(
+            self,
+            intensities=self.intensities[rows],
+            positions=None if self.positions is None else self.positions[rows],
+            shapes={name: values[rows] for name, values in self.shapes.items()},
+            ids=None if self.ids is None else self.ids[rows],
+            types=None if self.types is None else self.types[rows],
+        )
+
+    def values(self, markers: Sequence[str]) -> Array:
+        """The intensities of `markers`, in that order; NaN for one that was not stained."""
+        values = np.full((len(self), len(markers)), np.nan, order="F")
+        for column, marker in enumerate(markers):
+            if marker in self.markers:
+                values[:, column] = self.intensities[:, self.markers.index(marker)]
+        return values
+
+    def only(self, markers: Sequence[str]) -> Self:
+        return replace(self, markers=tuple(markers), intensities=self.values(markers))
+
+    def fingerprint(self, markers: Sequence[str]) -> str:
+        """Tells this sample from others, in any row order, and reveals nothing of its cells."""
+        sums = (f"{np.nansum(self.values([marker])):.8g}" for marker in sorted(markers))
+        return hashlib.sha256(f"{len(self)} {' '.join(sums)}".encode()).hexdigest()[:16]
+
+    def window(self, size: int, rng: np.random.Generator) -> Self:
+        """At most `size` cells that lie together, so that they keep their neighbours."""
+        if len(self) <= size:
+            return self
+        if self.positions is None:
+            return self.take(spaced_rows(len(self), size))
+        distance = np.abs(self.positions - self.positions[rng.integers(len(self))]).max(axis=1)
+        return self.take(np.sort(np.argpartition(distance, size)[:size]))
+
+
+def spaced_rows(count: int, most: int) -> Array:
+    """At most `most` of `count` rows, evenly spaced."""
+    return np.linspace(0, count - 1, min(count, most)).astype(np.intp)
+
+
+def thin_out(samples: Sequence[Cells], most: int) -> list[Array]:
+    """Rows of each sample, about `most` in all, with the samples weighing equally."""
+    share = max(most // len(samples), 100)
+    return [spaced_rows(len(cells), share) for cells in samples]
+
+
+def positions_of(names: Sequence[str], among: Sequence[str]) -> Array:
+    return np.array([among.index(name) for name in names], dtype=np.intp)

@@ -1,0 +1,174 @@
+"""The `leanplex` command."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+import leanplex
+from leanplex import progress
+from leanplex.cli import options, printing
+from leanplex.cli.options import names
+
+MISTAKE, SOME_REFUSED = 2, 3
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        printing.out.print(f"leanplex {version('leanplex')}")
+        raise typer.Exit
+
+
+@app.callback()
+def leanplex_command(
+    _: Annotated[
+        bool, Option("--version", callback=show_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Stain fewer markers, impute the rest, and know how far to trust each."""
+
+
+@app.command()
+def demo(out: options.Out = Path("leanplex-demo")) -> None:
+    """Run the whole job on a simulated tissue microarray."""
+    printing.out.print("All data in this demo is simulated.", style="bold")
+    result = leanplex.demo(out)
+    printing.show_design(result.design)
+    printing.show_imputation(result.imputation)
+    printing.out.print("\nScores on simulated patients that the model never saw:", style="bold")
+    printing.show_evaluation(result.evaluation)
+    printing.out.print(f"Open {out / 'design' / 'report.html'} to see the design.")
+
+
+@app.command()
+def design(
+    pilot: options.Input,
+    out: options.Out,
+    size: Annotated[
+        int | None, Option(metavar="K", help="Stain K markers, nuclear stain too.")
+    ] = None,
+    rounds: Annotated[int | None, Option(metavar="R", help="Stain what fits R rounds.")] = None,
+    target: Annotated[
+        float | None, Option(metavar="SCORE", help="The smallest panel with this mean Spearman.")
+    ] = None,
+    panel: Annotated[str | None, Option(metavar="A,B", help="The whole panel, exactly.")] = None,
+    keep: Annotated[str | None, Option(metavar="A,B", help="These must be stained.")] = None,
+    withhold: Annotated[str | None, Option(metavar="A,B", help="These must not be.")] = None,
+    ignore: Annotated[str | None, Option(metavar="A,B", help="Neither input nor target.")] = None,
+    cell_types: options.CellTypes = None,
+    weights: Annotated[
+        Path | None, Option(metavar="FILE", help="How much each matters: marker_name, weight.")
+    ] = None,
+    gates: options.Gates = None,
+    samples: options.Samples = None,
+    markers: options.Markers = None,
+    method: Annotated[
+        str, Option(metavar="NAME", help="greedy, correlation, subspace or random.")
+    ] = "greedy",
+    imputer: Annotated[
+        str, Option(metavar="NAME", help="table, linear or substitution.")
+    ] = "table",
+    seed: options.Seed = 0,
+) -> None:
+    """Choose a panel from a fully stained pilot, and train its model.
+
+    With no size, rounds, target or panel, it is the smallest that leaves no marker poor.
+    """
+    result = leanplex.design(
+        pilot,
+        out,
+        size=size,
+        rounds=rounds,
+        target=target,
+        panel=None if panel is None else names(panel),
+        keep=names(keep),
+        withhold=names(withhold),
+        ignore=names(ignore),
+        cell_types=cell_types,
+        weights=weights,
+        gates=gates,
+        samples=samples,
+        markers=markers,
+        method=method,
+        imputer=imputer,
+        seed=seed,
+    )
+    printing.show_design(result)
+    printing.out.print(f"Wrote {out}. Open report.html there.")
+
+
+@app.command()
+def impute(
+    new: options.Input,
+    model: options.ModelFile,
+    out: options.Out,
+    all_markers: Annotated[bool, Option("--all-markers", help="Write poor markers too.")] = False,
+    force: Annotated[bool, Option("--force", help="Impute samples that fail the check.")] = False,
+    failed: Annotated[str | None, Option(metavar="A,B", help="Stains to treat as missing.")] = None,
+    suffix: Annotated[str, Option(metavar="TEXT", help="Add this to imputed columns' names.")] = "",
+    samples: options.Samples = None,
+    markers: options.Markers = None,
+) -> None:
+    """Add the withheld markers to new samples, as a new MCMICRO project."""
+    result = leanplex.impute(
+        new,
+        model,
+        out,
+        all_markers=all_markers,
+        force=force,
+        failed=names(failed),
+        suffix=suffix,
+        samples=samples,
+        markers=markers,
+    )
+    printing.show_imputation(result)
+    printing.out.print(f"Wrote {out}.")
+    if result.refused:
+        raise typer.Exit(SOME_REFUSED)
+
+
+@app.command()
+def evaluate(
+    stained: options.Input,
+    model: options.ModelFile,
+    out: options.Out,
+    gates: options.Gates = None,
+    cell_types: options.CellTypes = None,
+    samples: options.Samples = None,
+    markers: options.Markers = None,
+) -> None:
+    """Score a model on fully stained samples that it has not seen."""
+    printing.show_evaluation(
+        leanplex.evaluate(
+            stained,
+            model,
+            out,
+            gates=gates,
+            cell_types=cell_types,
+            samples=samples,
+            markers=markers,
+        )
+    )
+    printing.out.print(f"Wrote {out}. Open report.html there.")
+
+
+def main() -> None:
+    progress.listener.set(printing.show_progress)
+    try:
+        app(prog_name="leanplex")
+    except leanplex.InputError as error:
+        printing.err.print(f"Error: {error}")
+        sys.exit(MISTAKE)
+    except OSError as error:
+        printing.err.print(f"Error: {error}. Check the disk's space and the permissions.")
+        sys.exit(MISTAKE)

@@ -1,0 +1,38 @@
+"""Arguments that several commands share."""
+
+import csv
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Input = Annotated[
+    Path,
+    Argument(
+        metavar="INPUT",
+        help="An MCMICRO project, a folder of tables, one table, or a samplesheet.",
+        show_default=False,
+    ),
+]
+Out = Annotated[Path, Option("-o", "--out", metavar="DIR", help="The folder to write.")]
+ModelFile = Annotated[Path, Option("--model", metavar="FILE", help="A model.leanplex.")]
+Seed = Annotated[int, Option(metavar="N", min=0, help="Fixes every random choice.")]
+Samples = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="Patient and other columns by sample; else the project's own."),
+]
+Markers = Annotated[
+    Path | None, Option(metavar="FILE", help="A marker sheet; else the project's own.")
+]
+Gates = Annotated[
+    Path | None, Option(metavar="FILE", help="Gates in natural logs; else found from the data.")
+]
+CellTypes = Annotated[
+    Path | None, Option(metavar="FILE", help="Cell types: sample, CellID, cell_type.")
+]
+
+
+def names(text: str | None) -> list[str]:
+    """A comma-separated list. A name with a comma in it goes in double quotes."""
+    fields = next(csv.reader([text or ""], skipinitialspace=True), [])
+    return [field.strip() for field in fields if field.strip()]

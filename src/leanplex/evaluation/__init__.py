@@ -1,0 +1,1 @@
+"""Splits, scores, gates, grades and clusters."""

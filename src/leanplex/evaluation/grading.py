@@ -1,0 +1,85 @@
+"""Measure an imputer on samples that it has not seen."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from leanplex.cells.ranks import column_means
+from leanplex.cells.sample import Array, Cells, positions_of, thin_out
+from leanplex.cells.views import Views
+from leanplex.evaluation.scores import Comparison, gates_of, graded, mean_over_samples, score
+from leanplex.imputation.base import Imputer
+from leanplex.imputation.check import hide_and_recover
+from leanplex.imputation.intervals import Intervals
+from leanplex.imputation.model import Reliance
+
+CELLS = 40_000
+RELIANCE_CELLS = 5000
+
+
+@dataclass(frozen=True, eq=False)
+class Grading:
+    """Excerpts of the held-out samples: the imputer's views, and its withheld markers' truth."""
+
+    imputer: Imputer
+    withheld: list[str]
+    samples: list[Cells]
+    views: list[Views]
+    comparisons: list[Comparison]
+    one_slide: bool
+
+    @classmethod
+    def of(cls, imputer: Imputer, held_out: Sequence[Cells], one_slide: bool) -> "Grading":
+        withheld = [marker for marker in imputer.markers if marker not in imputer.panel]
+        columns = positions_of(withheld, imputer.markers)
+        views, truths = imputer.excerpts(held_out, CELLS)
+        comparisons = [
+            Comparison(truth[:, columns], imputer.impute(part, withheld), gates_of(cells, withheld))
+            for cells, part, truth in zip(held_out, views, truths, strict=True)
+        ]
+        samples = list(map(Cells.take, held_out, thin_out(held_out, CELLS)))
+        return cls(imputer, withheld, samples, views, comparisons, one_slide)
+
+    def scores(self, comparisons: Sequence[Comparison] | None = None) -> pd.DataFrame:
+        scores = score(comparisons or self.comparisons, self.withheld)
+        return graded(scores, one_slide=self.one_slide)
+
+    def intervals(self) -> Intervals:
+        return Intervals.fit(
+            np.concatenate([sample.truth for sample in self.comparisons]),
+            np.concatenate([sample.imputed for sample in self.comparisons]),
+            self.imputer.scale_of(self.withheld),
+        )
+
+    def excerpt(self) -> list[tuple[Views, Comparison]]:
+        step = max(sum(map(len, self.views)) // RELIANCE_CELLS, 1)
+        rows = slice(None, None, step)
+        return [
+            (views.take(rows), Comparison(sample.truth[rows], sample.imputed[rows], sample.gates))
+            for views, sample in zip(self.views, self.comparisons, strict=True)
+        ]
+
+    def recovery(self) -> Array:
+        return mean_over_samples([hide_and_recover(self.imputer, v) for v, _ in self.excerpt()])
+
+    def reliance(self) -> Reliance:
+        """Score the withheld markers again with each stained one hidden."""
+        scale, excerpt = self.imputer.scale_of(self.withheld), self.excerpt()
+
+        def without(marker: str | None) -> tuple[Array, Array]:
+            shown = np.array([stained != marker for stained in self.imputer.panel])
+            samples = [
+                Comparison(
+                    s.truth, self.imputer.impute(views.showing(shown), self.withheld), s.gates
+                )
+                for views, s in excerpt
+            ]
+            errors = [scale.to_levels(s.truth) - scale.to_levels(s.imputed) for s in samples]
+            poor = self.scores(samples)["grade"].to_numpy() == "poor"
+            return np.sqrt(column_means(np.concatenate(errors) ** 2)) + 1e-3, poor
+
+        error, poor = without(None)
+        errors, turn_poor = map(np.array, zip(*map(without, self.imputer.panel), strict=True))
+        return Reliance(np.maximum(errors / error, 1), turn_poor & ~poor)

@@ -1,0 +1,96 @@
+"""Scores and grades of imputed markers against their stains."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from leanplex.cells.ranks import column_means, spearman
+from leanplex.cells.sample import Array, Cells, spaced_rows
+from leanplex.cells.scaling import relative_gains
+from leanplex.evaluation.gates import gate_from_data
+
+# The least Spearman and gate F1 of each grade.
+GRADES = {"good": (0.7, 0.6), "fair": (0.5, 0.4)}
+ONE_SLIDE_MARGIN = 0.1
+MOSTLY_ZERO = 0.5
+FEWEST_CELLS = 20
+GATE_CELLS = 50_000
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """One sample's stained and imputed values (cells x markers), and the gate of each marker."""
+
+    truth: Array
+    imputed: Array
+    gates: Array
+
+    @classmethod
+    def of(cls, cells: Cells, markers: Sequence[str], imputed: Array) -> Self:
+        return cls(cells.values(markers), imputed, gates_of(cells, markers))
+
+    def calls(self) -> tuple[Array, Array]:
+        """True and imputed positives, by one gate, once the imputed column has the stain's gain."""
+        called = self.imputed * relative_gains(self.truth, self.imputed) > self.gates
+        return self.truth > self.gates, called & ~np.isnan(self.truth)
+
+
+def gates_of(cells: Cells, markers: Sequence[str]) -> Array:
+    values = cells.take(spaced_rows(len(cells), GATE_CELLS)).values(markers)
+    return np.array(
+        [
+            cells.gates[marker] if marker in cells.gates else gate_from_data(column)
+            for marker, column in zip(markers, values.T, strict=True)
+        ]
+    )
+
+
+def mean_over_samples(scores: Sequence[Array]) -> Array:
+    stacked = np.array(scores)
+    return np.where(np.isnan(stacked).all(axis=0), np.nan, column_means(stacked))
+
+
+def ratio(part: Array, whole: Array) -> Array:
+    return np.asarray(np.divide(part, whole, out=np.full(np.shape(whole), np.nan), where=whole > 0))
+
+
+def within_samples(truths: Sequence[Array], imputed: Sequence[Array]) -> Array:
+    """Spearman in each sample, averaged. Samples of a few cells have no say."""
+    scores = [
+        spearman(truth, guess) if len(truth) >= FEWEST_CELLS else np.full(truth.shape[1], np.nan)
+        for truth, guess in zip(truths, imputed, strict=True)
+    ]
+    return mean_over_samples(scores)
+
+
+def score(samples: Sequence[Comparison], markers: Sequence[str]) -> pd.DataFrame:
+    counts = []
+    for sample in samples:
+        positive, called = sample.calls()
+        events = (positive, called, positive & called, sample.truth == 0, ~np.isnan(sample.truth))
+        counts.append([event.sum(axis=0) for event in events])
+    positives, calls, hits, zeros, cells = np.sum(counts, axis=0)
+    return pd.DataFrame(
+        {
+            "spearman": within_samples([s.truth for s in samples], [s.imputed for s in samples]),
+            "gate_f1": ratio(2 * hits, positives + calls),
+            "positive_share": ratio(positives, cells),
+            "imputed_positive_share": ratio(calls, cells),
+            "zero_share": ratio(zeros, cells),
+        },
+        index=pd.Index(markers, name="marker_name", dtype=object),
+    )
+
+
+def graded(scores: pd.DataFrame, *, one_slide: bool = False) -> pd.DataFrame:
+    """`scores` with a grade. Scores from regions of one slide must clear the bars by a margin."""
+    margin = ONE_SLIDE_MARGIN if one_slide else 0
+    sparse = scores["zero_share"] > MOSTLY_ZERO
+    reached = [
+        (sparse | (scores["spearman"] >= rank + margin)) & (scores["gate_f1"] >= gate + margin)
+        for rank, gate in GRADES.values()
+    ]
+    return scores.assign(grade=np.select(reached, list(GRADES), "poor"))

@@ -1,0 +1,99 @@
+"""The contract that every imputer keeps."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from leanplex.cells.sample import Array, Cells, positions_of, thin_out
+from leanplex.cells.scaling import Scale
+from leanplex.cells.views import Views
+from leanplex.imputation.spread import Spread
+
+CHUNK = 2048
+CALIBRATION_CELLS = 30_000
+
+
+class Estimate(NamedTuple):
+    """For each cell and marker: a key that orders cells within the sample, and a likely level."""
+
+    order: Array
+    level: Array
+
+
+class Imputer(ABC):
+    """Learns from a pilot to estimate every marker from any subset of a panel.
+
+    With `any_panel` it trains for subsets of all sizes, otherwise mostly for the whole panel.
+    """
+
+    name: ClassVar[str]
+    markers: tuple[str, ...]
+    panel: tuple[str, ...]
+    scale: Scale
+    spread: Spread
+    weights: dict[str, Array]
+
+    def __init__(self, *, seed: int = 0, any_panel: bool = False) -> None:
+        self.seed = seed
+        self.any_panel = any_panel
+
+    @abstractmethod
+    def learn(self, pilot: Sequence[Cells], rng: np.random.Generator) -> dict[str, Array]:
+        """The weights that `estimate_chunk` needs."""
+
+    @abstractmethod
+    def estimate_chunk(self, views: Views, columns: Array) -> Estimate:
+        """Estimates of the markers at `columns`, each cell from its own views alone."""
+
+    def fit(self, pilot: Sequence[Cells], panel: Sequence[str]) -> Self:
+        self.markers, self.panel = pilot[0].markers, tuple(panel)
+        self.scale = Scale.fit(pilot)
+        self.weights = self.learn(pilot, np.random.default_rng(self.seed))
+        if not self.any_panel:
+            views, truths = self.excerpts(pilot, CALIBRATION_CELLS)
+            levels = [self.estimate(part, self.markers).level for part in views]
+            self.spread = Spread.fit(levels, truths, self.scale)
+        return self
+
+    def view(self, cells: Cells) -> Views:
+        """All that the imputer sees of a sample. No marker outside the panel gets past here."""
+        return Views.of(cells.only(self.panel), self.scale_of(self.panel))
+
+    def excerpts(self, samples: Sequence[Cells], most: int) -> tuple[list[Views], list[Array]]:
+        """Views and true intensities of about `most` cells, seen within their whole samples."""
+        picked = list(zip(samples, thin_out(samples, most), strict=True))
+        return (
+            [self.view(cells).take(rows) for cells, rows in picked],
+            [cells.intensities[rows] for cells, rows in picked],
+        )
+
+    def scale_of(self, markers: Sequence[str]) -> Scale:
+        return self.scale.of(positions_of(markers, self.markers))
+
+    def estimate(self, views: Views, markers: Sequence[str]) -> Estimate:
+        columns = positions_of(markers, self.markers)
+        order, level = (np.empty((len(views), len(columns)), np.float32, "F") for _ in range(2))
+        for start in range(0, len(views) if len(columns) else 0, CHUNK):
+            rows = slice(start, start + CHUNK)
+            order[rows], level[rows] = self.estimate_chunk(views.take(rows), columns)
+        return Estimate(order, level)
+
+    def impute(self, views: Views, markers: Sequence[str]) -> Array:
+        """Columns for `markers` in one sample, on the pilot's intensity scale."""
+        spread = self.spread.of(positions_of(markers, self.markers))
+        return spread.columns(*self.estimate(views, markers), self.scale_of(markers))
+
+    def parts(self) -> dict[str, Mapping[str, Array]]:
+        return {"scale": vars(self.scale), "spread": vars(self.spread), "weights": self.weights}
+
+    @classmethod
+    def restore(
+        cls, markers: Sequence[str], panel: Sequence[str], parts: Mapping[str, dict[str, Array]]
+    ) -> Self:
+        imputer = cls()
+        imputer.markers, imputer.panel = tuple(markers), tuple(panel)
+        imputer.scale, imputer.spread = Scale(**parts["scale"]), Spread(**parts["spread"])
+        imputer.weights = parts["weights"]
+        return imputer

@@ -1,0 +1,102 @@
+"""What the table imputer learns from: the pilot, and altered stand-ins for slides yet to come."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import ndtri
+
+from leanplex.cells import views as view
+from leanplex.cells.ranks import rank_shares
+from leanplex.cells.sample import Array, Cells, positions_of
+from leanplex.cells.scaling import Scale
+from leanplex.cells.views import Views
+
+BATCH = 256
+ROWS = 80_000
+LARGEST_WHOLE = 200_000
+STAND_INS = 160
+LARGEST_STAND_IN = 4000
+BRIGHT_SHARE = 0.05
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """How hard training guards against the shift between slides."""
+
+    whole_share: float = 0.2
+    noise: float = 0.25
+    level_noise: float = 0.6
+    alone_share: float = 0.15
+    weight_decay: float = 1.5
+
+
+def stand_in(cells: Cells, rng: np.random.Generator) -> Cells:
+    """A part of a sample that could pass for another: a tile, thinned, or short of a cell type."""
+    cells = cells.window(rng.integers(200, 1000) if rng.random() < 0.8 else LARGEST_STAND_IN, rng)
+    keep = np.ones(len(cells), bool)
+    if rng.random() < 0.35:
+        marker = np.nan_to_num(cells.intensities[:, rng.integers(len(cells.markers))])
+        keep &= marker <= np.quantile(marker, rng.uniform(0.5, 0.95))
+    if rng.random() < 0.12:
+        keep &= rng.random(len(cells)) < rng.uniform(0.05, 0.5)
+    return cells.take(np.flatnonzero(keep)) if keep.sum() >= 100 else cells
+
+
+def slides(
+    pilot: Sequence[Cells], whole_share: float, rng: np.random.Generator
+) -> Iterator[tuple[Cells, int]]:
+    """Slides to learn from, with the number of cells to take. Samples weigh equally."""
+    stand_ins = -(-STAND_INS // len(pilot)) if whole_share < 1 else 0
+    for cells in pilot:
+        yield cells.window(LARGEST_WHOLE, rng), int(ROWS * whole_share / len(pilot)) + 1
+        for _ in range(stand_ins):
+            yield stand_in(cells, rng), int(ROWS * (1 - whole_share) / len(pilot) / stand_ins) + 1
+
+
+@dataclass(frozen=True, eq=False)
+class Lessons:
+    """Views of the panel, and each head's target for every marker: cells x heads x markers."""
+
+    views: Views
+    targets: Array
+    panel: Array
+    recipe: Recipe
+
+    @classmethod
+    def draw(
+        cls,
+        pilot: Sequence[Cells],
+        panel: Sequence[str],
+        scale: Scale,
+        recipe: Recipe,
+        rng: np.random.Generator,
+    ) -> Self:
+        columns = positions_of(panel, pilot[0].markers)
+        views, targets = [], []
+        for cells, count in slides(pilot, recipe.whole_share, rng):
+            rows = np.resize(rng.permutation(len(cells)), count)
+            views.append(Views.of(cells.only(panel), scale.of(columns)).take(rows))
+            shares = rank_shares(cells.intensities)[rows]
+            bright = np.where(np.isnan(shares), np.nan, shares > 1 - BRIGHT_SHARE)
+            heads = [ndtri(shares), scale.to_levels(cells.intensities[rows]), bright]
+            targets.append(np.stack(heads, axis=1, dtype=np.float32))
+        return cls(Views.join(views), np.concatenate(targets), columns, recipe)
+
+    def batch(self, hidden: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Noisy inputs less the `hidden` markers, and targets for all that are not shown."""
+        (size, markers), members, recipe = hidden.shape, len(hidden) // BATCH, self.recipe
+        rows = rng.integers(len(self.views), size=size)
+        views, targets = self.views.take(rows), self.targets[rows]
+        # One draw moves all of a marker's views, so that none can be used to cancel the noise.
+        noise = rng.standard_normal((2, size, 1, markers), np.float32)
+        views.markers[:] += recipe.noise * noise[0]
+        views.markers[:, view.ABSOLUTE] += recipe.level_noise * noise[1]
+        alone, shapeless = rng.random((2, size)) < recipe.alone_share
+        views.markers[alone, view.SPATIAL] = views.form[alone, view.SPACING] = 0
+        views.form[shapeless, view.SHAPE] = 0
+        views = views.showing(views.present & ~hidden)
+        of_panel = targets[:, :, self.panel]
+        targets[:, :, self.panel] = np.where(views.present[:, None], np.nan, of_panel)
+        return views.flat().reshape(members, BATCH, -1), targets.reshape(members, BATCH, -1)

@@ -1,0 +1,118 @@
+"""Catch mislabelled columns: would the sample fit the pilot better under other marker names?"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Self
+
+import numpy as np
+
+from leanplex.cells import views as view
+from leanplex.cells.ranks import (
+    column_means,
+    correlation_matrix,
+    positive_quantiles,
+    standardise,
+)
+from leanplex.cells.sample import Array, Cells, spaced_rows
+from leanplex.cells.views import Views
+from leanplex.imputation.base import Imputer
+
+EXAMPLES = 40
+CELLS = 2000
+SHUFFLES = 500
+# What slides differ by in each trait even when the pilot shows less, in the order of `traits`.
+SLACK = np.array([0.05, 0.25, 0.4, 0.15, 0.15, 0.08, 0.08])
+CORRELATION_SLACK = 0.1
+BETTER_SHUFFLES = 0.03
+CLEARLY_BETTER = 1.0
+DECISIVE = 8.0
+
+
+@dataclass(frozen=True, eq=False)
+class Signature:
+    """The pilot's mean and spread of traits that no gain changes.
+
+    A row is a marker: its correlation with each stained marker, then its own traits.
+    """
+
+    mean: Array
+    spread: Array
+
+    @classmethod
+    def fit(cls, imputer: Imputer, stained: Sequence[Cells]) -> Self:
+        rng = np.random.default_rng(0)
+        parts = (stained[turn % len(stained)] for turn in range(max(EXAMPLES, len(stained))))
+        windows = (cells.window(CELLS, rng) for cells in parts)
+        examples = np.array([traits(cells, imputer.view(cells)) for cells in windows])
+        mean = np.where(np.isnan(examples).all(axis=0), np.nan, column_means(examples))
+        slack = np.r_[[CORRELATION_SLACK] * len(imputer.panel), SLACK]
+        return cls(mean, np.sqrt(column_means((examples - mean) ** 2) + slack**2))
+
+    def misfits(self, observed: Array, orders: Array) -> Array:
+        """The misfit to the pilot when the sample's columns are taken in each of `orders`."""
+        count = len(observed)
+        pairs = observed[orders[:, :, None], orders[:, None, :]]
+        moved = np.concatenate([pairs, observed[orders, count:]], axis=2)
+        # The logarithm keeps one odd marker, such as an all-negative one, from deciding.
+        costs = np.log1p(((moved - self.mean) / self.spread) ** 2 / 2)
+        costs[:, :, :count] /= 2
+        return np.asarray(np.nansum(costs, axis=(1, 2)))
+
+    def mislabelling(self, panel: Sequence[str], stained: Cells, views: Views) -> list[str]:
+        observed = traits(stained, views)
+        given = np.arange(len(panel))
+        # A marker that is constant or missing has no traits, so no other name would suit it.
+        movable = given[views.markers[:, view.RANK].any(axis=0)]
+        if len(movable) < 2:
+            return []
+        shuffles = np.tile(given, (SHUFFLES, 1))
+        shuffles[:, movable] = np.random.default_rng(0).permuted(shuffles[:, movable], axis=1)
+        misfit = self.misfits(observed, given[None])[0]
+        if np.mean(self.misfits(observed, shuffles) < misfit - CLEARLY_BETTER) > BETTER_SHUFFLES:
+            return [
+                "its columns fit the pilot better under other names, so they may be mislabelled"
+            ]
+        pairs = np.array(list(combinations(movable, 2)))
+        swaps = np.tile(given, (len(pairs), 1))
+        np.put_along_axis(swaps, pairs, pairs[:, ::-1], axis=1)
+        gains = misfit - np.concatenate(
+            [
+                self.misfits(observed, part)
+                for part in np.array_split(swaps, len(panel))
+                if len(part)
+            ]
+        )
+        if gains.max() > DECISIVE + 0.1 * misfit:
+            first, second = (panel[marker] for marker in pairs[gains.argmax()])
+            return [f"{first} and {second} look swapped, so they may be mislabelled"]
+        return []
+
+
+def traits(stained: Cells, views: Views) -> Array:
+    rows = spaced_rows(len(views), 5 * CELLS)
+    values, views = stained.intensities[rows], views.take(rows)
+    ranks = standardise(views.markers[:, view.RANK])
+
+    def correlation(other: Array) -> Array:
+        shown = other.any(axis=0)
+        return np.where(shown, (ranks * standardise(other)).mean(axis=0), np.nan)
+
+    def relative(trait: Array) -> Array:
+        """Thinning a table weakens every marker's likeness to its neighbours."""
+        return np.asarray(trait / (np.nan_to_num(np.abs(trait)).mean() + 0.1))
+
+    low, middle, high = np.log([positive_quantiles(values, share) for share in (0.1, 0.5, 0.98)])
+    own = [
+        (values == 0).mean(axis=0),
+        np.log(high - low + 0.05),
+        np.log((high - middle + 0.05) / (middle - low + 0.05)),
+        relative(correlation(views.markers[:, view.AROUND.start])),
+        relative(correlation(views.markers[:, view.AROUND.stop - 2])),
+        correlation(views.form[:, [view.SHAPE.start]]),
+        correlation(views.form[:, [view.SPACING.start + 1]]),
+    ]
+    table = np.column_stack([correlation_matrix(ranks), *own])
+    flat = ~ranks.any(axis=0)
+    table[flat] = table[:, np.flatnonzero(flat)] = np.nan
+    return table

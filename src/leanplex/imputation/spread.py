@@ -1,0 +1,86 @@
+"""Turn estimates, which huddle near the mean, into columns that spread as stained ones do."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.optimize import isotonic_regression
+from scipy.special import ndtr
+
+from leanplex.cells.sample import Array
+from leanplex.cells.scaling import Scale, relative_gains
+
+SHARES = ndtr(np.linspace(-3.1, 3.1, 101))
+SURELY_ZERO = 0.8
+NEVER_ZERO_SHARE = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Spread:
+    """Per marker, a fixed rising map from the pilot's estimated levels to its stained intensities.
+
+    The map is the same for every sample, so one that lacks a cell type gets no bright cells.
+    """
+
+    estimated: Array
+    stained: Array
+    faintest: Array
+
+    @classmethod
+    def fit(cls, levels: Sequence[Array], truths: Sequence[Array], scale: Scale) -> Self:
+        # Each slide's own gain is no part of the spread within a slide.
+        gains = np.log(list(map(relative_gains, truths, map(scale.from_levels, levels))))
+        gains = np.exp(gains - gains.mean(axis=0))
+        truth = np.concatenate([values / gain for values, gain in zip(truths, gains, strict=True)])
+        maps = map(fit_marker, np.concatenate(levels).T, truth.T)
+        return cls(*map(np.array, zip(*maps, strict=True)))
+
+    def of(self, columns: Array) -> Self:
+        return type(self)(**{name: values[columns] for name, values in vars(self).items()})
+
+    def columns(self, order: Array, level: Array, scale: Scale) -> Array:
+        """Map each marker's levels, and hand the results to the cells in the order of `order`."""
+        columns = np.empty(level.shape, order="F")
+        spared = len(level) - int(NEVER_ZERO_SHARE * len(level))
+        for marker, (estimated, stained) in enumerate(
+            zip(self.estimated, self.stained, strict=True)
+        ):
+            own_scale = scale.of(np.array(marker))
+            levels = np.sort(level[:, marker]).astype(np.float64)
+            values = np.interp(levels, estimated, stained)
+            # Past its ends the map runs parallel to the estimates, so that cells do not tie.
+            beyond = levels - levels.clip(estimated[0], estimated[-1])
+            ends = np.flatnonzero((beyond != 0) & (values != 0))
+            values[ends] = own_scale.from_levels(own_scale.to_levels(values[ends]) + beyond[ends])
+            # The likeliest positives stay in order even where the whole sample looks negative.
+            zeroed = spared + np.flatnonzero(values[spared:] == 0)
+            ceiling = values[values > 0].min(initial=self.faintest[marker])
+            values[zeroed] = np.linspace(0, ceiling, len(zeroed) + 2)[1:-1]
+            columns[:, marker] = hand_out(values, order[:, marker])
+        return columns
+
+
+def fit_marker(level: Array, truth: Array) -> tuple[Array, Array, float]:
+    known = ~np.isnan(truth)
+    level, truth = level[known], truth[known]
+    if not len(truth):
+        return SHARES, np.zeros_like(SHARES), 0.0
+    stained = np.sort(truth)
+    zeros = np.count_nonzero(stained == 0)
+    faintest = float(np.quantile(stained[stained > 0], 0.01)) if stained[-1] > 0 else 0.0
+    if zeros and stained[0] == 0:
+        # Cells that are only probably zero get a trace, which keeps their order.
+        chance = isotonic_regression(truth[np.argsort(level)] == 0, increasing=False).x
+        sure = min(zeros, np.count_nonzero(chance > SURELY_ZERO))
+        stained[sure:zeros] = np.linspace(0, stained[min(zeros, len(stained) - 1)], zeros - sure)
+    return np.quantile(level, SHARES), np.quantile(stained, SHARES), faintest
+
+
+def hand_out(rising: Array, keys: Array) -> Array:
+    """Give the smallest value to the smallest key, and so on. Equal keys get equal values."""
+    order = np.argsort(keys)
+    edges = np.flatnonzero(np.r_[True, np.diff(keys[order]) != 0, True][: len(keys) + 1])
+    values = np.empty_like(rising)
+    values[order] = np.repeat(rising[(edges[:-1] + edges[1:] - 1) // 2], np.diff(edges))
+    return values

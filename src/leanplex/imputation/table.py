@@ -1,0 +1,48 @@
+"""The default imputer: an ensemble of small networks on each cell's row and its surroundings."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import expit
+
+from leanplex.cells.sample import Array, Cells
+from leanplex.cells.views import Views
+from leanplex.imputation import network
+from leanplex.imputation.base import Estimate, Imputer
+from leanplex.imputation.lessons import BATCH, Lessons, Recipe
+from leanplex.progress import track
+
+MEMBERS = 4
+CELLS_PER_STEP = 10
+FEWEST_STEPS, MOST_STEPS = 500, 1500
+HIDDEN_SHARE = 0.1
+BRIGHT_BONUS = 3
+
+
+class TableImputer(Imputer):
+    name = "table"
+    recipe = Recipe()
+
+    def learn(self, pilot: Sequence[Cells], rng: np.random.Generator) -> dict[str, Array]:
+        from leanplex.imputation.training import train
+
+        lessons = Lessons.draw(pilot, self.panel, self.scale, self.recipe, rng)
+        members = 1 if self.any_panel else MEMBERS
+        steps = int(np.clip(sum(map(len, pilot)) / CELLS_PER_STEP, FEWEST_STEPS, MOST_STEPS))
+        steps *= 2 if self.any_panel else 1
+        task = "any panel" if self.any_panel else f"{len(self.panel)} markers"
+        batches = (
+            lessons.batch(self.hidden(members * BATCH, rng), rng)
+            for _ in track(range(steps), f"Training for {task}")
+        )
+        return train(batches, steps, self.recipe.weight_decay, rng)
+
+    def hidden(self, cells: int, rng: np.random.Generator) -> Array:
+        """Which of the panel's markers to hide from each of so many training cells."""
+        share = rng.random((cells, 1)) if self.any_panel else HIDDEN_SHARE
+        return np.asarray(rng.random((cells, len(self.panel))) < share)
+
+    def estimate_chunk(self, views: Views, columns: Array) -> Estimate:
+        rank, level, bright = network.predict(self.weights, views.flat(), columns)
+        chance = expit(bright.astype(np.float64) + network.BRIGHT_PRIOR)
+        return Estimate(rank + BRIGHT_BONUS * chance, level)

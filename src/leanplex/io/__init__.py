@@ -1,0 +1,1 @@
+"""Reading and writing projects, marker sheets, tables and the model file."""

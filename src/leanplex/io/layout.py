@@ -1,0 +1,151 @@
+"""Find and pair a project's tables, images and masks, from their names alone."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import PurePath
+
+from leanplex.errors import InputError, listed
+
+TABLE = re.compile(r"(\.(csv|tsv)(\.gz)?|\.h5ad)$", re.IGNORECASE)
+IMAGE = re.compile(r"(\.ome)?\.(tiff?|btf|qptiff)$", re.IGNORECASE)
+IMAGE_FOLDERS = ("dearray", "tma_dearray", "background", "backsub", "registration")
+FOLDERS = ("quantification", "segmentation", *IMAGE_FOLDERS)
+SIDE_SHEETS = re.compile(
+    r"markers.*|samples(heet)?|(manual_)?gates|cell_types|phenotype_workflow|weights", re.IGNORECASE
+)
+COMPARTMENT = re.compile(r"_(cell|nuclei|nucleus|cyto)(Ring)?(Mask)?$")
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One table and the files that go with it. Tables of one tissue share a `name`."""
+
+    name: str
+    table: PurePath
+    image: PurePath | None = None
+    mask: PurePath | None = None
+    markers: PurePath | None = None
+    attributes: Mapping[str, str] = field(default_factory=dict)
+
+
+def stem(path: PurePath) -> str:
+    return IMAGE.sub("", TABLE.sub("", path.name))
+
+
+def natural(name: object) -> list[str | int]:
+    """A sort key that puts core 2 before core 10."""
+    return [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", str(name))]
+
+
+def find_samples(names: Iterable[PurePath]) -> list[Sample]:
+    """The samples among the files of a project or a folder of tables, given by relative path.
+
+    They come in natural order, and a tissue's whole-cell table comes before its others.
+    """
+    files = sorted((name for name in names if not name.name.startswith((".", "~$"))), key=natural)
+    in_folder = defaultdict(list)
+    for file in files:
+        in_folder[file.parts[0] if len(file.parts) > 1 else ""].append(file)
+    tables = [
+        file
+        for file in in_folder["quantification"] or in_folder[""]
+        if TABLE.search(file.name) and not SIDE_SHEETS.fullmatch(stem(file))
+    ]
+    images = [
+        file
+        for folder in IMAGE_FOLDERS
+        for file in in_folder[folder]
+        if IMAGE.search(file.name) and "masks" not in file.parts
+    ]
+    masks = [file for file in in_folder["segmentation"] if IMAGE.search(file.name)]
+    pairs = expected_tables(images, masks)
+    samples = []
+    for table in tables:
+        name, image, mask = pair(table, pairs, images)
+        samples.append(Sample(name, table, image, mask, marker_sheet(name, image, in_folder)))
+    return sorted(merge_compartments(samples), key=precedence)
+
+
+Pairing = tuple[str, PurePath | None, PurePath | None]
+
+
+def expected_tables(images: list[PurePath], masks: list[PurePath]) -> dict[str, list[Pairing]]:
+    """Every table name that some version of MCMICRO would give each image and mask."""
+    by_name = {stem(image): image for image in reversed(images)}
+    pairs: dict[str, list[Pairing]] = defaultdict(list)
+    for mask in masks:
+        folder, part = mask.parent.name, mask.name.split(".")[0]
+        method, _, name = folder.partition("-")
+        if name in by_name:
+            tables = [f"{name}--{method}_{part}", f"{folder}_{part}"]
+            tables += [folder] * part.startswith("cell")
+        elif folder in by_name:
+            name, tables = folder, [folder] * part.startswith("cell")
+        else:
+            run = re.sub(r"^mask_|(_mask|(\.ome)?_cp_masks)$", "", stem(mask))
+            options = (f"{run}_backsub", run, run.rpartition("_")[2])
+            name = next((option for option in options if option in by_name), "")
+            tables = [run, f"{name}_{part}"] if name else []
+        for table in dict.fromkeys(tables):
+            pairs[table].append((name, by_name[name], mask))
+    return pairs
+
+
+def pair(table: PurePath, pairs: dict[str, list[Pairing]], images: list[PurePath]) -> Pairing:
+    found = pairs.get(stem(table), [])
+    # nf-core names a table's folder after its segmenter, whose folder may have a prefix.
+    by_segmenter = [
+        pairing
+        for pairing in found
+        if pairing[2] and pairing[2].parent.name.rpartition("_")[2] == table.parent.name
+    ]
+    found = by_segmenter or found
+    if len({name for name, _, _ in found}) > 1:
+        raise InputError(
+            f"{table} fits more than one image: {listed(image for _, image, _ in found)}. "
+            "Pair them in a samplesheet."
+        )
+    if found:
+        name, image, mask = found[0]
+        return name, image, mask if len(found) == 1 else None
+    name = stem(table).split("--")[0]
+    older = COMPARTMENT.sub("", name).partition("-")[2] if "--" not in table.name else name
+    for option in (name, older):
+        for image in images:
+            if stem(image) == option:
+                return option, image, None
+    return name, None, None
+
+
+def marker_sheet(
+    name: str, image: PurePath | None, in_folder: Mapping[str, list[PurePath]]
+) -> PurePath | None:
+    """Background subtraction drops channels, so what it made has a sheet of its own."""
+    is_core = image.parts[0].endswith("dearray") if image else name.isdecimal()
+    subtracted = [
+        file
+        for file in in_folder["background"] + in_folder["backsub"]
+        if file.suffix == ".csv" and (is_core or name.endswith("_backsub"))
+    ]
+    own = [file for file in subtracted if file.stem == name]
+    plain = [file for file in in_folder[""] if file.name.lower() == "markers.csv"]
+    return next(iter(own + subtracted + plain), None)
+
+
+def merge_compartments(samples: list[Sample]) -> list[Sample]:
+    """Give one name to tables that differ only by mask or by background subtraction."""
+    tissues = defaultdict(list)
+    for sample in samples:
+        tissues[COMPARTMENT.sub("", sample.name).removesuffix("_backsub")].append(sample)
+    return [
+        replace(sample, name=tissue) if len({other.name for other in group}) > 1 else sample
+        for tissue, group in tissues.items()
+        for sample in group
+    ]
+
+
+def precedence(sample: Sample) -> tuple[object, ...]:
+    name = stem(sample.table)
+    return natural(sample.name), "_backsub" not in name, not name.endswith("_cell"), natural(name)

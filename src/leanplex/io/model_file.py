@@ -1,0 +1,135 @@
+"""The model file: a zip of one JSON description and plain arrays. Opening it runs no code."""
+
+import hashlib
+import io
+import json
+import zipfile
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from leanplex.cells.sample import Array, Cells
+from leanplex.errors import InputError
+from leanplex.imputation import IMPUTERS
+from leanplex.imputation.check import FEWEST_CELLS, Reference
+from leanplex.imputation.intervals import Intervals
+from leanplex.imputation.model import Description, Model, Reliance
+from leanplex.imputation.signature import Signature
+from leanplex.limits import MOST_MARKERS, MOST_MODEL_BYTES
+
+FORMAT = 1
+DESCRIPTION = "model.json"
+Parts = Mapping[str, Mapping[str, Array]]
+FAULTS = (
+    zipfile.BadZipFile,
+    zlib.error,
+    ArithmeticError,
+    AttributeError,
+    EOFError,
+    LookupError,
+    MemoryError,
+    OSError,
+    RuntimeError,
+    TypeError,
+    ValueError,
+)
+
+
+def write_archive(path: Path, kind: str, description: Mapping[str, Any], parts: Parts) -> None:
+    """The same model always gives the same bytes."""
+    text = json.dumps({"format": FORMAT, "kind": kind, **description}, indent=1)
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(DESCRIPTION), text, zipfile.ZIP_DEFLATED)
+        for part, arrays in parts.items():
+            for name, array in arrays.items():
+                np.save(buffer := io.BytesIO(), array, allow_pickle=False)
+                member = zipfile.ZipInfo(f"{part}/{name}.npy")
+                archive.writestr(member, buffer.getvalue(), zipfile.ZIP_DEFLATED)
+
+
+@contextmanager
+def open_archive(path: Path, kind: str) -> Iterator[tuple[Any, dict[str, dict[str, Array]]]]:
+    """Yield the description and arrays. Any fault in them, in the block too, means damage."""
+    if not path.is_file():
+        raise InputError(f"The model {path} does not exist. Give the path of a model.leanplex.")
+    too_large = InputError(f"{path} holds over {MOST_MODEL_BYTES >> 20} MB, the limit for a model.")
+    try:
+        if path.stat().st_size > MOST_MODEL_BYTES:
+            raise too_large
+        with zipfile.ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MOST_MODEL_BYTES:
+                raise too_large
+            description = json.loads(archive.read(DESCRIPTION))
+            if description["format"] > FORMAT:
+                raise InputError(f"{path} is from a newer Leanplex. Upgrade Leanplex to open it.")
+            if description["kind"] != kind:
+                raise InputError(
+                    f"{path} is a model for {description['kind']}, and this command needs one for "
+                    f"{kind}. Check the path."
+                )
+            parts: dict[str, dict[str, Array]] = defaultdict(dict)
+            for member in set(archive.namelist()) - {DESCRIPTION}:
+                part, name = member.removesuffix(".npy").split("/")
+                parts[part][name] = np.load(io.BytesIO(archive.read(member)), allow_pickle=False)
+        yield description, parts
+    except InputError:
+        raise
+    except FAULTS as error:
+        raise InputError(
+            f"{path} is damaged, or is not a Leanplex model. Copy it again, or train it anew."
+        ) from error
+
+
+def save_model(model: Model, path: Path) -> None:
+    reference = {
+        name: value for name, value in vars(model.reference).items() if name != "signature"
+    }
+    parts = {
+        **model.imputer.parts(),
+        "intervals": vars(model.intervals),
+        "reliance": vars(model.reliance),
+        "reference": reference,
+        "signature": vars(model.reference.signature),
+    }
+    write_archive(path, "imputation", model.description.model_dump(), parts)
+
+
+def load_model(path: Path | str) -> Model:
+    with open_archive(Path(path), "imputation") as (described, parts):
+        description = Description.model_validate(described)
+        markers = [marker.name for marker in description.markers]
+        if not len(markers) == len(set(markers)) == len(parts["scale"]["centre"]) <= MOST_MARKERS:
+            raise ValueError("markers do not fit the arrays")
+        model = Model(
+            description,
+            IMPUTERS[description.imputer].restore(markers, description.having("stain"), parts),
+            Intervals(**parts["intervals"]),
+            Reference(**parts["reference"], signature=Signature(**parts["signature"])),
+            Reliance(**parts["reliance"]),
+        )
+        rehearse(model)
+    return model
+
+
+def rehearse(model: Model) -> None:
+    """Impute a few made-up cells, so that arrays that do not fit fail here and not mid-run."""
+    levels = np.random.default_rng(0).normal(size=(FEWEST_CELLS, len(model.panel)))
+    with np.errstate(all="ignore"):
+        values = model.imputer.scale_of(model.panel).from_levels(levels)
+        imputed = model.impute(Cells("", tuple(model.panel), values), model.withheld)
+    arrays = [imputed.values, imputed.low, imputed.high, *model.imputer.weights.values()]
+    if not all(np.isfinite(array).all() for array in arrays):
+        raise ValueError("numbers that are not finite")
+
+
+def model_record(model: object) -> dict[str, str]:
+    """What a run's record says of its model: the checksum, if it came from a file."""
+    if not isinstance(model, str | Path) or not Path(model).is_file():
+        return {}
+    with Path(model).open("rb") as file:
+        return {"model_sha256": hashlib.file_digest(file, "sha256").hexdigest()}

@@ -1,0 +1,97 @@
+"""Write a new MCMICRO project around edited tables."""
+
+import json
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+from pyarrow import parquet
+
+from leanplex.cells.sample import Array
+from leanplex.io.layout import FOLDERS, IMAGE, stem
+from leanplex.io.marker_sheet import MarkerSheet
+from leanplex.io.output import file_name
+from leanplex.io.project import Project, list_files
+from leanplex.io.source import Source
+
+WRITES = (*FOLDERS, "qc", "markers.csv", "samples.csv", "report.html")
+
+
+def table_names(project: Project) -> dict[Source, str]:
+    """Each table keeps its name, unless another has the same."""
+    own = {
+        s: s.path.name if s.path else file_name(s.name) + s.table.extension for s in project.sources
+    }
+    copies = Counter(name.lower() for name in own.values())
+    names = {}
+    for number, (source, name) in enumerate(own.items(), 1):
+        if copies[name.lower()] > 1:
+            turn = "" if source.primary else f"{number}_"
+            name = f"{file_name(source.name)}--{turn}{name}"
+        names[source] = name
+    return names
+
+
+def qc_path(folder: Path, source: Source, table_name: str, sample: str, ending: str) -> Path:
+    """Named after the sample, or after the table where a sample has several."""
+    name = sample if source.primary else stem(Path(table_name))
+    name += "" if source.primary or sample == source.name else f"--{sample}"
+    name += ".2" if not source.primary and name == sample else ""
+    (folder / "qc").mkdir(exist_ok=True)
+    return folder / "qc" / f"{file_name(name)}.{ending}"
+
+
+def in_order_of(header: Sequence[str], first: Sequence[str]) -> list[str]:
+    """scimap names every table's columns after the first's, so equal sets must share an order."""
+    return list(first if set(header) == set(first) else header)
+
+
+def write_parquet(path: Path, columns: Mapping[str, Array]) -> None:
+    parquet.write_table(pa.table(dict(columns)), path, use_dictionary=False, compression="lz4")
+
+
+def write_json(path: Path, content: Mapping[str, object]) -> None:
+    path.write_text(json.dumps(content, indent=1, allow_nan=False) + "\n")
+
+
+def write_marker_sheet(folder: Path, source: Source, imputed: Sequence[str]) -> None:
+    """The source's sheet, or one made from its columns, with the imputed markers on record."""
+    markers = [channel.name for channel in source.channels]
+    sheet = source.sheet or MarkerSheet.of(markers, source.table.name)
+    if source.sheet and not source.image:
+        sheet = sheet.among(markers)
+    rows = sheet.with_imputed([*(m for m in markers if m in source.imputed), *imputed])
+    rows.to_csv(folder / "markers.csv", index=False)
+
+
+def write_surroundings(folder: Path, project: Project, samples: Mapping[str, Source]) -> None:
+    """Links to the images and masks, and what is known of each sample."""
+    (folder / "quantification").mkdir(exist_ok=True)
+    for name, target in image_links(project).items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).symlink_to(target.resolve())
+    rows = pd.DataFrame(
+        [{"sample": name, **source.about(name)} for name, source in samples.items()]
+    )
+    if len(rows.columns) > 1:
+        rows.to_csv(folder / "samples.csv", index=False)
+
+
+def image_links(project: Project) -> dict[Path, Path]:
+    links = {}
+    if project.root:
+        for file in list_files(project.root):
+            if file.parts[0] in FOLDERS[1:] and IMAGE.search(file.name):
+                # Classic MCMICRO looks for images at the top of `registration`.
+                name = Path("registration", file.name) if file.parts[0] == "registration" else file
+                links[name] = project.root / file
+    else:
+        for source in reversed(project.sources):
+            name = file_name(source.name)
+            if source.image:
+                links[Path("registration", f"{name}.ome.tif")] = source.image
+            if source.mask:
+                links[Path("segmentation", f"given-{name}", "cell.ome.tif")] = source.mask
+    return links

@@ -1,0 +1,176 @@
+"""One table with its sheet, image and mask, read as the cells of one or more samples."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from leanplex import names
+from leanplex.cells.channels import Channel, classify
+from leanplex.cells.damage import Rounds
+from leanplex.cells.sample import Array, Cells
+from leanplex.errors import InputError, listed
+from leanplex.io.delimited import to_numbers
+from leanplex.io.images import check_channels
+from leanplex.io.marker_sheet import MarkerSheet
+from leanplex.io.tables import Table
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """One sample of a table. Values lost with the tissue are missing in `cells`."""
+
+    rows: Array
+    cells: Cells
+    measured: Array
+    losses: dict[int, Array]
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """`attributes` come from a samplesheet's row, `annotations` from a samples file, by sample."""
+
+    name: str
+    table: Table
+    sheet: MarkerSheet | None = None
+    path: Path | None = None
+    image: Path | None = None
+    mask: Path | None = None
+    attributes: Mapping[str, str] = field(default_factory=dict)
+    annotations: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    recorded: frozenset[str] = frozenset()
+    primary: bool = True
+
+    @property
+    def imputed(self) -> frozenset[str]:
+        """The markers whose columns are on record as imputed."""
+        columns = self.table.columns
+        flagged = self.recorded | self.table.imputed
+        flagged |= self.sheet.flagged("imputed") if self.sheet else set()
+        return frozenset(name for name in columns.named if {name, columns.named[name]} & flagged)
+
+    @cached_property
+    def channels(self) -> list[Channel]:
+        """The table's channels, imputed ones too, checked against its sheet and image."""
+        columns = self.table.columns
+        labels = self.table.text_columns([columns.named[name] for name in columns.markers])
+        markers = [name for name in columns.markers if columns.named[name] not in labels]
+        if self.sheet is None:
+            return classify(markers)
+        listed_markers = self.sheet.markers
+        if self.image:
+            stained = [name for name in listed_markers if name not in self.sheet.flagged("imputed")]
+            check_channels(self.image, stained, listed_markers, self.sheet.name)
+        in_table = names.match(listed_markers, list(columns.named), self.table.name)
+        if unlisted := [name for name in markers if name not in in_table.values()]:
+            raise self.mismatch(f"the sheet lacks {listed(unlisted)}")
+        channels = classify(
+            listed_markers, self.sheet.column("cycle_number"), self.sheet.column("filter")
+        )
+        removed = self.sheet.flagged("remove")
+        return [
+            Channel(in_table[c.name], "blank" if c.name in removed else c.kind, c.round, c.filter)
+            for c in channels
+            if c.name in in_table
+        ]
+
+    def require_every_listed_marker(self) -> None:
+        if self.sheet and len(self.channels) < len(self.sheet.markers):
+            found = names.match(self.sheet.markers, [c.name for c in self.channels], self.name)
+            dropped = self.sheet.flagged("remove")
+            if absent := [m for m in self.sheet.markers if m not in found and m not in dropped]:
+                raise self.mismatch(f"the table lacks {listed(absent)}")
+
+    def mismatch(self, cause: str) -> InputError:
+        assert self.sheet
+        return InputError(
+            f"{self.sheet.name} lists {len(self.sheet.markers)} markers and {self.table.name} has "
+            f"{len(self.table.columns.markers)}: {cause}. Use the sheet that made this table."
+        )
+
+    def about(self, sample: str) -> dict[str, str]:
+        """The patient and further columns of one of this table's samples."""
+        return {**self.attributes, **self.annotations.get(sample, {})}
+
+    def find(self, markers: Sequence[str], optional: Collection[str] = ()) -> dict[str, str]:
+        """This table's name for each marker, among the columns that were measured."""
+        offered = [name for name in self.table.columns.named if name not in self.imputed]
+        found = names.match(markers, offered, self.table.name)
+        if missing := [name for name in markers if name not in found and name not in optional]:
+            if guessed := names.match(missing, sorted(self.imputed), self.table.name):
+                raise InputError(
+                    f"{self.table.name}: {listed(guessed)} is on record as imputed, and cannot "
+                    "stand in for a stain. Use a table in which it was measured."
+                )
+            free = [name for name in offered if name not in found.values()]
+            raise InputError(
+                f"{self.table.name} has no column for the stained marker "
+                f"{listed(names.describe(name, free) for name in missing)}. "
+                "Check its spelling, or use a table that has it."
+            )
+        return found
+
+    def read(self, markers: Mapping[str, str]) -> list[Part]:
+        """The table's samples. `markers` maps the names wanted to this table's."""
+        rounds = Rounds.of([c for c in self.channels if c.name not in self.imputed])
+        parts = []
+        for rows, cells in self.samples([*markers.values(), *rounds.stains]):
+            measured, stains = np.split(cells.intensities, [len(markers)], axis=1)
+            cells = replace(cells, markers=tuple(markers), intensities=measured)
+            losses = rounds.losses(stains)
+            intact = rounds.without_lost(cells, list(markers.values()), losses)
+            parts.append(Part(rows, intact, measured, losses))
+        return parts
+
+    def samples(self, markers: Sequence[str]) -> list[tuple[Array, Cells]]:
+        columns = self.table.columns
+        places = list(columns.positions or ())
+        numeric = [*(columns.named[name] for name in markers), *places]
+        numbers, texts = self.table.read(
+            [*numeric, *columns.shapes.values()], [c for c in (columns.id, columns.image) if c]
+        )
+        positions = numbers[:, len(markers) : len(numeric)] if places else None
+        if positions is not None and np.isnan(positions).any():
+            row = np.isnan(positions).any(axis=1).argmax() + 1
+            raise InputError(
+                f"{self.table.name}: row {row} of the data has no position. Mend or remove it."
+            )
+        cells = Cells(
+            self.name,
+            tuple(markers),
+            numbers[:, : len(markers)],
+            positions,
+            dict(zip(columns.shapes, numbers[:, len(numeric) :].T, strict=True)),
+            self.cell_ids(texts[0]) if columns.id else np.arange(1, len(numbers) + 1),
+        )
+        images = texts[-1].to_pandas() if columns.image else pd.Series([], dtype=str)
+        if images.nunique() < 2:
+            return [(np.arange(len(cells)), self.named(cells, self.name))]
+        parts = images.groupby(images, sort=False).indices.items()
+        return [(np.asarray(rows), self.named(cells.take(rows), str(n))) for n, rows in parts]
+
+    def named(self, cells: Cells, sample: str) -> Cells:
+        ids = pd.Index(cells.ids)
+        if ids.has_duplicates:
+            raise InputError(
+                f"{self.table.name} has CellID {ids[ids.duplicated()][0]} more than once. "
+                "If it joins several images, say which is which in an imageid column."
+            )
+        return replace(cells, sample=sample, patient=self.about(sample).get("patient") or None)
+
+    def cell_ids(self, texts: pa.ChunkedArray) -> Array:
+        numbers, _ = to_numbers(texts.combine_chunks())
+        whole = (numbers == np.floor(numbers)) & (np.abs(numbers) < 2**53)
+        if whole.all():
+            return numbers.astype(np.int64)
+        if whole.mean() > 0.5:
+            row = int(whole.argmin())
+            raise InputError(
+                f"{self.table.name}: row {row + 1} of the data has {texts[row].as_py()!r} as its "
+                "CellID, where the others have whole numbers. Mend or remove it."
+            )
+        return np.asarray(texts.to_numpy())

@@ -1,0 +1,133 @@
+"""report.html for each step: one offline file that opens with the answer."""
+
+from collections.abc import Mapping, Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+import pandas as pd
+
+from leanplex.cells.sample import Array, Cells
+from leanplex.evaluation.scores import Comparison
+from leanplex.imputation.model import Description
+from leanplex.report import figures
+
+EXAMPLES = 4
+
+
+def cell_text(value: object) -> str:
+    if value is None or value is pd.NA or value != value:
+        return ""
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.2f}"
+    return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+
+
+def render(folder: Path, template: str, **content: Any) -> None:
+    pages = jinja2.Environment(
+        loader=jinja2.PackageLoader("leanplex.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    pages.filters["cell"] = cell_text
+    pages.filters["headings"] = lambda frame: {name: name.replace("_", " ") for name in frame}
+    page = pages.get_template(f"{template}.html").render(version=version("leanplex"), **content)
+    (folder / "report.html").write_text(page, encoding="utf-8")
+
+
+def promises(description: Description) -> dict[str, Any]:
+    """What every page says of the model: its panel, its grades and its curve."""
+    curve = pd.DataFrame(description.curve, dtype=float)
+    stain = description.having("stain")
+    return {
+        "model": description,
+        "stain": stain,
+        "graded": by_grade({marker.name: marker.grade for marker in description.markers}),
+        "curve_figure": figures.curve(curve, len(stain)) if len(curve) else None,
+    }
+
+
+def by_grade(grades: Mapping[str, str | None]) -> dict[str, list[str]]:
+    return {g: [name for name in grades if grades[name] == g] for g in ("poor", "good", "fair")}
+
+
+def examples(
+    samples: Sequence[Cells],
+    comparisons: Sequence[Comparison],
+    panel: list[str],
+    scores: pd.DataFrame,
+) -> dict[str, Any]:
+    """True against imputed in the largest sample, for markers from the best to the worst."""
+    if scores.empty:
+        return {"example": None}
+    cells, sample = max(zip(samples, comparisons, strict=True), key=lambda pair: len(pair[0]))
+    ranked = np.argsort(-scores["spearman"].fillna(0).to_numpy())
+    picks = ranked[np.linspace(0, len(ranked) - 1, EXAMPLES).round().astype(int)]
+    shown = {int(n): f"{scores.index[n]} ({scores['grade'].iloc[n]})" for n in picks}
+    return {
+        "example": cells.sample,
+        "maps_figure": figures.true_and_imputed(cells, sample, shown),
+        "umap_figure": figures.embeddings(cells.values(panel), sample),
+    }
+
+
+def design_page(
+    folder: Path,
+    design: Mapping[str, Any],
+    steps: pd.DataFrame,
+    spearman: Array,
+    shown: Mapping[str, Any],
+) -> None:
+    model, plan = design["model"], design["plan"]
+    grid = plan.pivot(index="round", columns="channel", values="marker_name")
+    render(
+        folder,
+        "design",
+        **promises(model.description),
+        **shown,
+        panel=design["panel"],
+        channels=design["channels"].astype({"pilot_round": "Int64"}),
+        notes=design["notes"],
+        plan=grid[plan["channel"].unique()].reset_index(),
+        steps_figure=figures.steps(steps) if steps.size else None,
+        correlation_figure=figures.correlations(spearman, model.imputer.markers, model.panel),
+    )
+
+
+def impute_page(
+    folder: Path, description: Description, checks: Sequence[Mapping[str, Any]]
+) -> None:
+    samples = pd.DataFrame(checks)
+    for column in ("recovery", "pilot_recovery"):
+        samples[column] = [pd.Series(scores, dtype=float).mean() for scores in samples[column]]
+    samples["missing_values"] = [sum(counts.values()) for counts in samples["missing_values"]]
+    done = [check for check in checks if check["status"] != "refused"]
+    render(folder, "impute", **promises(description), checks=checks, samples=samples, done=done)
+
+
+def evaluate_page(
+    folder: Path,
+    evaluation: Mapping[str, Any],
+    description: Description,
+    samples: Sequence[Cells],
+    comparisons: Sequence[Comparison],
+) -> None:
+    metrics = evaluation["metrics"]
+    overall = metrics[metrics["group"] == "all"].set_index("marker_name")
+    means = ["samples", "spearman", "gate_f1", "coverage", "correlation_inflation"]
+    render(
+        folder,
+        "evaluate",
+        **promises(description) | {"graded": by_grade(overall["grade"].to_dict())},
+        **examples(samples, comparisons, description.having("stain"), overall),
+        **evaluation,
+        overall=overall.reset_index(),
+        groups=metrics.groupby("group", sort=False)[means]
+        .mean()
+        .astype({"samples": int})
+        .reset_index(),
+    )

@@ -1,0 +1,31 @@
+"""`greedy`: add the most useful marker again and again, then swap until nothing helps."""
+
+import numpy as np
+
+from leanplex.cells.sample import Array
+from leanplex.selection.objectives import Objective, objective
+from leanplex.selection.problem import Chooser, Evidence, Rules
+
+
+def greedy(evidence: Evidence) -> Chooser:
+    additions = objective(evidence)
+    return lambda rules, size: with_swaps(rules.fill(size, additions), rules, additions)
+
+
+def replacements(panel: Array, marker: int, rules: Rules, additions: Objective) -> Array:
+    """The panel's worth with each marker in the place of `marker`; -inf where that is barred."""
+    rest = panel.copy()
+    rest[marker] = False
+    return np.where(rules.open_to(rest), additions(rest), -np.inf)
+
+
+def with_swaps(panel: Array, rules: Rules, additions: Objective) -> Array:
+    improved = True
+    while improved:
+        improved = False
+        for marker in np.flatnonzero(panel & ~rules.keep):
+            worth = replacements(panel, marker, rules, additions)
+            if worth.max() > worth[marker] + 1e-9:
+                panel[[marker, worth.argmax()]] = False, True
+                improved = True
+    return panel

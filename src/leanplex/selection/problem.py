@@ -1,0 +1,75 @@
+"""The question that every selection method answers."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from leanplex.cells.ranks import correlation_matrix, rank_scores, rank_shares, standardise
+from leanplex.cells.sample import Array, Cells, thin_out
+
+CELLS = 40_000
+
+
+@dataclass(frozen=True, eq=False)
+class Rules:
+    """Masks over the markers. Row c of `channels` marks those that compete for `rounds` slots."""
+
+    keep: Array
+    withhold: Array
+    channels: Array
+    rounds: int = 0
+
+    def open_to(self, panel: Array) -> Array:
+        """The markers that could join `panel`."""
+        full = self.channels[:, panel].sum(axis=1) >= self.rounds
+        return np.asarray(~panel & ~self.withhold & ~self.channels[full].any(axis=0))
+
+    def fill(self, size: int, choose: Callable[[Array], Array]) -> Array:
+        """Grow the kept markers to `size`, each time by the open one that `choose` scores best."""
+        panel = self.keep.copy()
+        while panel.sum() < size:
+            panel[np.where(self.open_to(panel), choose(panel), -np.inf).argmax()] = True
+        return panel
+
+    @property
+    def largest(self) -> int:
+        """The size of the largest panel that keeps the rules."""
+        crowded = (self.channels & ~self.withhold).sum(axis=1) - self.rounds
+        return int((~self.withhold).sum() - crowded.clip(0).sum())
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """The pilot's cells, and the summaries of them that methods use. `weights` has mean 1."""
+
+    samples: Sequence[Cells]
+    weights: Array
+    seed: int = 0
+    cells: int = CELLS
+
+    @cached_property
+    def excerpts(self) -> list[Cells]:
+        rows = thin_out(self.samples, self.cells)
+        return [cells.take(some) for cells, some in zip(self.samples, rows, strict=True)]
+
+    @cached_property
+    def pooled(self) -> Array:
+        return np.concatenate([cells.intensities for cells in self.excerpts])
+
+    @cached_property
+    def spearman(self) -> Array:
+        """Between markers, over all cells together."""
+        return correlation_matrix(rank_shares(self.pooled))
+
+    @cached_property
+    def within_samples(self) -> Array:
+        """Correlations of rank scores, each sample ranked alone."""
+        scores = [standardise(rank_scores(cells.intensities)) for cells in self.excerpts]
+        return correlation_matrix(np.concatenate(scores))
+
+
+# A method takes the evidence, and returns its choice (a mask) for any rules and size.
+Chooser = Callable[[Rules, int], Array]
+Method = Callable[[Evidence], Chooser]

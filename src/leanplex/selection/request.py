@@ -1,0 +1,132 @@
+"""What the user asks of a panel, checked for conflicts and turned into rules."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from leanplex import names
+from leanplex.cells.channels import Channel
+from leanplex.errors import InputError, listed
+from leanplex.selection.problem import Rules
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    size: int | None = None
+    rounds: int | None = None
+    target: float | None = None
+    panel: Sequence[str] | None = None
+    keep: Sequence[str] = ()
+    withhold: Sequence[str] = ()
+    ignore: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        budgets = ("size", "rounds", "target", "panel")
+        if len(given := [f"--{name}" for name in budgets if getattr(self, name) is not None]) > 1:
+            raise InputError(f"{' and '.join(given)} conflict: each sets the size. Give one.")
+        for name in ("size", "rounds"):
+            if getattr(self, name) is not None and getattr(self, name) < 1:
+                raise InputError(f"--{name} is {getattr(self, name)}. It must be at least 1.")
+        if self.target is not None and not 0 < self.target <= 1:
+            raise InputError(f"--target is {self.target}. Give a Spearman above 0, up to 1.")
+        if self.panel is not None and not self.panel:
+            raise InputError("--panel is empty. Name the markers to stain.")
+
+    def spelled_as(self, markers: Sequence[str], where: str) -> Self:
+        """The request with the pilot's own spellings, and no marker in conflicting lists."""
+        lists = {
+            option: names.require(dict.fromkeys(wanted), markers, f"--{option} on {where}")
+            for option in ("panel", "keep", "withhold", "ignore")
+            if (wanted := getattr(self, option)) is not None
+        }
+        for one in ("panel", "keep", "withhold"):
+            for other in {"withhold", "ignore"} - {one}:
+                if both := [name for name in lists.get(one, ()) if name in lists[other]]:
+                    raise InputError(
+                        f"--{one} and --{other} conflict: both name {listed(both)}. Name it in one."
+                    )
+        if outside := [name for name in lists["keep"] if name not in lists.get("panel", markers)]:
+            raise InputError(
+                f"--keep and --panel conflict: the panel lacks {listed(outside)}. Add it there."
+            )
+        return replace(self, **lists)  # type: ignore[arg-type]
+
+    @property
+    def named(self) -> set[str]:
+        return {*(self.panel or ()), *self.keep, *self.withhold}
+
+    def rules(self, channels: Sequence[Channel]) -> Rules:
+        """`channels` are the markers in play. The first nuclear stain is kept unless withheld."""
+        markers = np.array([channel.name for channel in channels], dtype=object)
+        withhold = np.isin(markers, list(self.withhold))
+        nuclear = np.array([channel.kind == "nuclear" for channel in channels])
+        keep = np.isin(markers, list(self.keep)) | (nuclear & ~withhold & (self.panel is None))
+        rules = Rules(keep, withhold, np.zeros((0, len(markers)), bool))
+        if self.rounds:
+            rules = self.within_rounds(rules, channels, self.rounds)
+        if withhold.all() or not rules.largest:
+            raise InputError("--withhold leaves nothing to stain. Withhold fewer markers.")
+        if self.size and self.size < keep.sum():
+            raise InputError(
+                f"--size {self.size} conflicts with --keep: {keep.sum()} markers must be stained "
+                f"({listed(markers[keep])}; the nuclear stain counts). Raise the size."
+            )
+        if self.size and self.size > rules.largest:
+            cause = "--withhold leaves" if withhold.any() else "the pilot has"
+            raise InputError(
+                f"--size {self.size} is too large: {cause} {rules.largest} markers to choose from. "
+                "Lower the size."
+            )
+        return rules
+
+    def within_rounds(self, rules: Rules, channels: Sequence[Channel], rounds: int) -> Rules:
+        if any(channel.filter is None for channel in channels):
+            raise InputError(
+                "--rounds needs each marker's cycle. Give --markers a sheet with a cycle_number "
+                "column, or use --size."
+            )
+        markers = np.array([channel.name for channel in channels], dtype=object)
+        filters = np.array([channel.filter for channel in channels], dtype=object)
+        nuclear = np.array([channel.kind == "nuclear" for channel in channels])
+        if (nuclear & rules.withhold).any():
+            raise InputError(
+                f"--rounds and --withhold conflict: every round needs {markers[nuclear][0]}."
+            )
+        blocked = np.isin(filters, filters[nuclear]) & ~nuclear
+        if (blocked & rules.keep).any():
+            raise InputError(
+                f"--rounds and --keep conflict: {listed(markers[blocked & rules.keep])} shares "
+                "a channel with the nuclear stain, which every round needs. Use --size."
+            )
+        rows = np.array([(filters == name) & ~nuclear for name in dict.fromkeys(filters)])
+        for row in rows:
+            if (row & rules.keep).sum() > rounds:
+                raise InputError(
+                    f"--rounds {rounds} conflicts with --keep: {listed(markers[row & rules.keep])} "
+                    f"share channel {filters[row][0]}, and need a round each. Allow more rounds."
+                )
+        return Rules(rules.keep, rules.withhold | blocked, rows, rounds)
+
+
+def staining_plan(panel: Sequence[Channel], nuclear: Channel | None) -> pd.DataFrame:
+    """Round by channel. Each channel takes its antibodies in the pilot's order."""
+    columns = ["round", "channel", "marker_name", "pilot_round"]
+    antibodies = sorted((c for c in panel if c != nuclear), key=lambda c: c.round or 0)
+    if any(channel.filter is None for channel in panel):
+        return pd.DataFrame(columns=columns)
+    plan = pd.DataFrame([(0, c.filter, c.name, c.round) for c in antibodies], columns=columns)
+    plan["round"] = plan.groupby("channel").cumcount() + 1
+    rows = list(plan.itertuples(index=False, name=None))
+    if nuclear:
+        free = set(range(1, max(plan["round"], default=1) + 1))
+        free -= set(plan["round"][plan["channel"] == nuclear.filter])
+        rows += [(turn, nuclear.filter, nuclear.name, nuclear.round) for turn in free or [0]]
+    order = list(dict.fromkeys(c.filter for c in [*([nuclear] if nuclear else []), *panel]))
+    if all(str(name).isdecimal() for name in order):
+        order.sort(key=lambda name: int(str(name)))
+    rows.sort(key=lambda row: (row[0], order.index(row[1])))
+    plan = pd.DataFrame(rows, columns=columns)
+    return plan.assign(round=plan["round"] - plan["round"].min() + 1)

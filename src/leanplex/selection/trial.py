@@ -1,0 +1,58 @@
+"""Try any panel on tuning samples, with one imputer that was trained for all panels."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from leanplex.cells.sample import Array, Cells
+from leanplex.evaluation.scores import Comparison, gates_of, graded, score, within_samples
+from leanplex.imputation.base import Imputer
+from leanplex.imputation.spread import Spread
+
+CELLS = 6000
+
+
+class Trial:
+    def __init__(
+        self, imputer: Imputer, training: Sequence[Cells], tuning: Sequence[Cells], one_slide: bool
+    ) -> None:
+        self.imputer, self.one_slide = imputer, one_slide
+        self.markers = np.array(imputer.markers, dtype=object)
+        self.seen_views, self.seen_truths = imputer.excerpts(training, CELLS // 2)
+        self.views, self.truths = imputer.excerpts(tuning, CELLS)
+        self.gates = [gates_of(cells, imputer.markers) for cells in tuning]
+        self.tried: dict[bytes, pd.DataFrame] = {}
+
+    def spearman(self, panel: Array) -> float:
+        """The mean over withheld markers, without the cost of gating them."""
+        withheld = list(self.markers[~panel])
+        orders = [self.imputer.estimate(v.showing(panel), withheld).order for v in self.views]
+        return float(pd.Series(within_samples([t[:, ~panel] for t in self.truths], orders)).mean())
+
+    def scores(self, panel: Array) -> pd.DataFrame:
+        """Scores and grades of the withheld markers."""
+        if panel.tobytes() not in self.tried:
+            self.tried[panel.tobytes()] = graded(self.measure(panel), one_slide=self.one_slide)
+        return self.tried[panel.tobytes()]
+
+    def poor(self, panel: Array) -> Array:
+        poor = np.zeros_like(panel)
+        if not panel.all():
+            poor[~panel] = self.scores(panel)["grade"] == "poor"
+        return poor
+
+    def measure(self, panel: Array) -> pd.DataFrame:
+        withheld = list(self.markers[~panel])
+        scale = self.imputer.scale_of(withheld)
+        levels = [self.imputer.estimate(v.showing(panel), withheld).level for v in self.seen_views]
+        spread = Spread.fit(levels, [truth[:, ~panel] for truth in self.seen_truths], scale)
+        samples = [
+            Comparison(
+                truth[:, ~panel],
+                spread.columns(*self.imputer.estimate(views.showing(panel), withheld), scale),
+                gates[~panel],
+            )
+            for views, truth, gates in zip(self.views, self.truths, self.gates, strict=True)
+        ]
+        return score(samples, withheld)

@@ -1,0 +1,277 @@
+"""`design`: from a fully stained pilot to a panel, its grades and a model."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+
+from leanplex.cells.sample import Array, Cells
+from leanplex.errors import InputError, listed
+from leanplex.evaluation.grading import Grading
+from leanplex.evaluation.splits import Split, hold_out, resampling_units
+from leanplex.imputation import IMPUTERS
+from leanplex.imputation.base import Imputer
+from leanplex.imputation.check import FEWEST_CELLS, Reference
+from leanplex.imputation.model import Description, Marker, Model
+from leanplex.io.annotations import read_weights, with_cell_types, with_gates
+from leanplex.io.model_file import save_model
+from leanplex.io.output import output_folder
+from leanplex.io.pilot import Pilot, read_pilot
+from leanplex.io.project import Input, Project, open_project
+from leanplex.io.sheets import Sheet, write_summary
+from leanplex.selection import DEFAULT_METHOD, METHODS, search
+from leanplex.selection.problem import Evidence, Rules
+from leanplex.selection.reasons import reasons, stability
+from leanplex.selection.request import Request, staining_plan
+from leanplex.selection.trial import Trial
+
+FEWEST_PILOT_CELLS = 300
+FILES = ("panel.csv", "curve.csv", "plan.csv", "channels.csv", "model.leanplex", "report.html")
+Choice = TypeVar("Choice")
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """The tables are those of the files with the same names. `notes` say what was decided."""
+
+    panel: pd.DataFrame
+    curve: pd.DataFrame
+    plan: pd.DataFrame
+    channels: pd.DataFrame
+    model: Model
+    notes: list[str]
+
+    @property
+    def stain(self) -> list[str]:
+        return self.model.panel
+
+
+def design(
+    pilot: Input,
+    out: Path | str | None = None,
+    *,
+    size: int | None = None,
+    rounds: int | None = None,
+    target: float | None = None,
+    panel: Sequence[str] | None = None,
+    keep: Sequence[str] = (),
+    withhold: Sequence[str] = (),
+    ignore: Sequence[str] = (),
+    cell_types: Sheet | None = None,
+    weights: Sheet | None = None,
+    gates: Sheet | None = None,
+    samples: Sheet | None = None,
+    markers: Sheet | None = None,
+    method: str = DEFAULT_METHOD,
+    imputer: str = "table",
+    seed: int = 0,
+) -> Design:
+    """Choose a panel, train a model for it, and grade both on held-out data.
+
+    `pilot` is a path, a DataFrame or AnnData, or a dict of those two by sample. With `out`, the
+    results and a report are also written there.
+    """
+    request = Request(
+        size=size,
+        rounds=rounds,
+        target=target,
+        panel=panel,
+        keep=keep,
+        withhold=withhold,
+        ignore=ignore,
+    )
+    select, new_imputer = named(METHODS, method, "--method"), named(IMPUTERS, imputer, "--imputer")
+    if cell_types is not None and method != "greedy":
+        raise InputError(f"--cell-types conflicts with --method {method}. Use --method greedy.")
+    if seed < 0:
+        raise InputError(f"--seed is {seed}. It must be 0 or more.")
+    project = open_project(pilot, samples=samples, markers=markers)
+    channels = list(dict.fromkeys(c.name for source in project.tissues for c in source.channels))
+    request = request.spelled_as(channels, project.name)
+    settings = {name: value for name, value in asdict(request).items() if value}
+    settings |= {"method": method, "imputer": imputer, "seed": seed}
+    given = {"cell_types": cell_types, "weights": weights, "gates": gates}
+    settings |= {name: True for name, sheet in given.items() if sheet is not None}
+    inputs = [*project.inputs, project.root, *given.values()]
+
+    with output_folder(out, "design", writes=FILES, inputs=inputs, settings=settings) as folder:
+        read = read_pilot(project, named=request.named, ignore=request.ignore)
+        names = [channel.name for channel in read.markers]
+        if constant := sorted(request.named - set(names)):
+            raise InputError(f"{project.name}: {listed(constant)} never varies. Leave it out.")
+        rules = request.rules(read.markers)
+        cells, notes = usable_samples(read, project)
+        cells = cells if gates is None else with_gates(cells, gates, channels)
+        cells = cells if cell_types is None else with_cell_types(cells, cell_types)[0]
+        weighting = (
+            np.ones(len(names)) if weights is None else read_weights(weights, names, channels)
+        )
+
+        rng = np.random.default_rng(seed)
+        outer = hold_out(cells, rng)
+        inner = hold_out(outer.rest, rng)
+        evidence = Evidence(outer.rest, weighting, seed)
+        choose = select(evidence)
+        searcher = new_imputer(seed=seed, any_panel=True).fit(inner.rest, names)
+        trial = Trial(searcher, inner.rest, inner.held_out, inner.unit == "regions")
+        panels = search.panels_by_size(choose, rules)
+        proposed = search.settle(request, choose, rules, panels, trial)
+        unbudgeted = not (size or rounds or target or panel)
+        chosen, grading = grade(new_imputer(seed=seed), outer, proposed, rules, veto=unbudgeted)
+        curve, steps = search.curve(panels, chosen, evidence, rules, trial)
+
+        stain = list(trial.markers[chosen])
+        nuclear = next((c for c in read.markers if c.kind == "nuclear" and c.name in stain), None)
+        plan = staining_plan([c for c in read.markers if c.name in stain], nuclear)
+        table = reasons(evidence, rules, chosen)
+        if not panel and not chosen.all():
+            units = resampling_units(outer.rest)
+            table["stability"] = stability(select, evidence, units, rules, len(stain))[chosen]
+        table = panel_table(names, grading.scores(), table, cells)
+        final = new_imputer(seed=seed).fit(cells, stain)
+        model = Model(
+            describe(table, curve, settings, outer, cells),
+            final,
+            grading.intervals(),
+            Reference.fit(final, cells, grading.recovery()),
+            grading.reliance(),
+        )
+        notes += how_chosen(request, method, outer, trial.markers[chosen & ~proposed], chosen.all())
+        result = Design(table, curve, plan, read.decisions, model, notes)
+        if folder:
+            from leanplex.report.pages import design_page, examples
+
+            for name in ("panel", "curve", "plan", "channels"):
+                write_summary(getattr(result, name), folder / f"{name}.csv")
+            save_model(model, folder / "model.leanplex")
+            shown = examples(grading.samples, grading.comparisons, stain, grading.scores())
+            design_page(folder, vars(result), steps, evidence.spearman, shown)
+    return result
+
+
+def named(choices: Mapping[str, Choice], name: str, option: str) -> Choice:
+    if name not in choices:
+        raise InputError(f"{option} {name} is not known. Use one of {', '.join(choices)}.")
+    return choices[name]
+
+
+def usable_samples(pilot: Pilot, project: Project) -> tuple[list[Cells], list[str]]:
+    """The samples with enough cells, and notes on all that was left out."""
+    samples, notes = pilot.samples, []
+    usable = [cells for cells in samples if len(cells) >= FEWEST_CELLS]
+    if sum(map(len, usable)) < FEWEST_PILOT_CELLS:
+        raise InputError(
+            f"{project.name} is too small to train and score on: a pilot needs "
+            f"{FEWEST_PILOT_CELLS} cells, in samples of {FEWEST_CELLS} or more. Add cells."
+        )
+    patients = {cells.sample: cells.patient for cells in usable}
+    if any(patients.values()) and not all(patients.values()):
+        unknown = listed(sample for sample, patient in patients.items() if not patient)
+        raise InputError(
+            f"{project.name}: no patient is given for {unknown}, so a patient could be on both "
+            "sides of a split. Add them to the samples file."
+        )
+    for decision, group in pilot.decisions.groupby("decision", sort=False):
+        if decision != "marker":
+            notes.append(
+                f"{listed(group['marker_name'], 12)}: {str(decision).replace(': ', ', ')}."
+            )
+    if small := [cells.sample for cells in samples if cells not in usable]:
+        notes.append(f"Left out, with under {FEWEST_CELLS} cells: {listed(small)}.")
+    if others := [source.table.name for source in project.sources if not source.primary]:
+        notes.append(f"Left out, as further tables of the same tissue: {listed(others, 3)}.")
+    if missing := sum(int(np.isnan(cells.intensities).sum()) for cells in usable):
+        notes.append(f"Left out: {missing:,} values that are empty or were lost with the tissue.")
+    return usable, notes
+
+
+def grade(
+    imputer: Imputer, split: Split, panel: Array, rules: Rules, *, veto: bool
+) -> tuple[Array, Grading]:
+    """Grade a panel on held-out data. With `veto`, stain what is poor there, and grade again."""
+    markers = np.array(split.rest[0].markers, dtype=object)
+    while True:
+        imputer.fit(split.rest, list(markers[panel]))
+        grading = Grading.of(imputer, split.held_out, split.unit == "regions")
+        poor = np.zeros_like(panel)
+        poor[~panel] = grading.scores()["grade"] == "poor"
+        if not veto or not (poor & ~rules.withhold).any():
+            return panel, grading
+        panel = panel | (poor & ~rules.withhold)
+
+
+def panel_table(
+    markers: Sequence[str], scores: pd.DataFrame, picks: pd.DataFrame, samples: Sequence[Cells]
+) -> pd.DataFrame:
+    table = scores.rename(columns={"spearman": "score"}).reindex(markers).join(picks)
+    table["role"] = table["grade"].map({"good": "impute", "fair": "impute", "poor": "drop"})
+    table["role"] = table["role"].astype(object).where(table["grade"].notna(), "stain")
+    gated = {marker for cells in samples for marker in cells.gates}
+    table["gate"] = pd.Series({m: "given" if m in gated else "from data" for m in scores.index})
+    columns = ["role", "score", "grade", "gate_f1", "gate", "positive_share", "zero_share"]
+    table = table.reindex(columns=[*columns, "predicts", "stability", "substitute"])
+    return table.rename_axis("marker_name").reset_index()
+
+
+def describe(
+    table: pd.DataFrame,
+    curve: pd.DataFrame,
+    settings: dict[str, object],
+    split: Split,
+    samples: Sequence[Cells],
+) -> Description:
+    def records(frame: pd.DataFrame) -> list[dict[str, object]]:
+        return list(json.loads(frame.to_json(orient="records")))
+
+    stain = table["marker_name"][table["role"] == "stain"].tolist()
+    return Description.model_validate(
+        {
+            "leanplex": version("leanplex"),
+            "imputer": settings["imputer"],
+            "seed": settings["seed"],
+            "settings": settings,
+            "markers": map(
+                Marker.model_validate, records(table.rename(columns={"marker_name": "name"}))
+            ),
+            "held_out": split.unit,
+            "pilot_cells": sum(map(len, samples)),
+            "pilot_fingerprints": [cells.fingerprint(stain) for cells in samples],
+            "curve": records(curve.drop(columns=["panel", "chosen"])),
+        }
+    )
+
+
+def how_chosen(
+    request: Request, method: str, split: Split, vetoed: Array, stains_all: bool
+) -> list[str]:
+    if request.panel:
+        notes = ["The panel is the one given by --panel."]
+    elif request.size or request.rounds:
+        budget = f"{request.size} markers" if request.size else f"{request.rounds} rounds"
+        notes = [f"The panel is the {method} choice for {budget}."]
+    elif request.target:
+        notes = [f"The panel is the smallest with a mean Spearman of {request.target} in tuning."]
+    else:
+        notes = [
+            "No size was given, so the panel is the smallest found that recovers every withheld "
+            "marker well enough: none is poor."
+        ]
+    if len(vetoed):
+        notes.append(f"Also stained, for being poor on the held-out data: {listed(vetoed, 12)}.")
+    if stains_all:
+        notes.append("No marker is withheld. Give --size or --rounds to see what a budget costs.")
+    if split.unit == "regions":
+        notes.append(
+            "The pilot is one slide, so grades come from a held-out region of it and cannot show "
+            "the shift between slides. Each grade's bars were raised by 0.1 for that. Expect less "
+            "on a new slide, and stain a second one in full to find out."
+        )
+    else:
+        held = listed(cells.sample for cells in split.held_out)
+        notes.append(f"Grades come from held-out {split.unit} ({held}).")
+    return notes

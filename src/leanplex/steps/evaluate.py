@@ -1,0 +1,187 @@
+"""`evaluate`: score a model on fully stained samples."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from leanplex.cells.ranks import standardise
+from leanplex.cells.sample import Array, Cells, thin_out
+from leanplex.cells.scaling import Scale, relative_gains
+from leanplex.errors import InputError, listed
+from leanplex.evaluation.accuracy import Scored, marker_metrics
+from leanplex.evaluation.clusters import cluster_agreement, type_recognition
+from leanplex.evaluation.scores import FEWEST_CELLS, Comparison
+from leanplex.evaluation.splits import fold_units
+from leanplex.imputation.check import OTHER_SCALE
+from leanplex.imputation.model import Model
+from leanplex.io.annotations import with_cell_types, with_gates
+from leanplex.io.model_file import load_model, model_record
+from leanplex.io.output import output_folder
+from leanplex.io.project import Input, Project, open_project
+from leanplex.io.sheets import Sheet, write_summary
+from leanplex.progress import track
+
+CLUSTER_CELLS = 3000
+TYPE_CELLS = 30_000
+FILES = ("metrics.csv", "clusters.csv", "cell_type_scores.csv", "report.html")
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """The tables are those of the files with the same names."""
+
+    metrics: pd.DataFrame
+    clusters: pd.DataFrame
+    cell_type_scores: pd.DataFrame | None
+    notes: list[str]
+
+    @property
+    def overall(self) -> pd.DataFrame:
+        """The metrics of all samples together."""
+        return self.metrics[self.metrics["group"] == "all"]
+
+
+def evaluate(
+    stained: Input,
+    model: Model | Path | str,
+    out: Path | str | None = None,
+    *,
+    gates: Sheet | None = None,
+    cell_types: Sheet | None = None,
+    samples: Sheet | None = None,
+    markers: Sheet | None = None,
+) -> Evaluation:
+    """Impute fully stained samples from their panel alone, and compare with their stains."""
+    given, model = model, model if isinstance(model, Model) else load_model(model)
+    settings, inputs = model_record(given), [given, gates, cell_types]
+    project = open_project(stained, samples=samples, markers=markers)
+    inputs += [*project.inputs, project.root]
+    with output_folder(out, "evaluate", writes=FILES, inputs=inputs, settings=settings) as folder:
+        cells, about, withheld = read_stained(project, model)
+        cells, seen, notes = without_pilot(cells, model)
+        channels = list(
+            {c.name for s in project.tissues for c in s.channels} - set(cells[0].markers)
+        )
+        if gates is not None:
+            cells = with_gates(cells, gates, [*model.imputer.markers, *channels])
+        cells, type_names = (
+            (cells, []) if cell_types is None else with_cell_types(cells, cell_types)
+        )
+        scored = []
+        for sample in track(cells, "Imputing"):
+            result = model.impute(sample, withheld)
+            comparison = Comparison.of(sample, withheld, result.values)
+            scored.append(Scored(comparison, result.low, result.high, sample.values(model.panel)))
+            for problem in result.check.problems:
+                if OTHER_SCALE in problem:
+                    raise InputError(f"{sample.sample}: {problem}. Give it on the pilot's scale.")
+                notes.append(f"`impute` would refuse {sample.sample}: {problem}.")
+        groups = groups_of([about[sample.sample] for sample in cells])
+        metrics = pd.concat(
+            {
+                group: marker_metrics([scored[number] for number in members], withheld)
+                for group, members in track(groups.items(), "Scoring")
+            },
+            names=["group"],
+        ).reset_index()
+        promised = {marker.name: marker.grade for marker in model.description.markers}
+        metrics.insert(2, "pilot_grade", metrics["marker_name"].map(promised))
+        metrics["seen_in_training"] = seen
+        rows = thin_out(cells, CLUSTER_CELLS)
+        owner = np.repeat(np.arange(len(cells)), list(map(len, rows)))
+        clusters = cluster_agreement(
+            level_tables(scored, rows), {name: np.isin(owner, m) for name, m in groups.items()}
+        )
+        types = score_types(cells, scored, type_names) if type_names else None
+        evaluation = Evaluation(metrics, clusters, types, notes)
+        if folder:
+            from leanplex.report.pages import evaluate_page
+
+            for name, table in vars(evaluation).items():
+                if isinstance(table, pd.DataFrame):
+                    write_summary(table, folder / f"{name}.csv")
+            comparisons = [sample.comparison for sample in scored]
+            evaluate_page(folder, vars(evaluation), model.description, cells, comparisons)
+    return evaluation
+
+
+def read_stained(
+    project: Project, model: Model
+) -> tuple[list[Cells], dict[str, dict[str, str]], list[str]]:
+    """The samples, what is known of each, and the withheld markers that any of them measured."""
+    samples, about = [], {}
+    for source in track(project.tissues, "Reading tables"):
+        for part in source.read(source.find(model.imputer.markers, optional=model.withheld)):
+            if len(part.cells) >= FEWEST_CELLS:
+                samples.append(part.cells)
+                about[part.cells.sample] = source.about(part.cells.sample)
+    withheld = [m for m in model.withheld if any(m in cells.markers for cells in samples)]
+    if not withheld:
+        raise InputError(
+            f"{project.name} has nothing to score: no sample of {FEWEST_CELLS} cells has a "
+            f"measured column for a withheld marker ({listed(model.withheld) or 'there is none'}). "
+            "Imputed columns do not count. Give fully stained samples."
+        )
+    return samples, about, withheld
+
+
+def without_pilot(samples: list[Cells], model: Model) -> tuple[list[Cells], bool, list[str]]:
+    """Leave out the samples that trained the model, unless there are no others."""
+    known = set(model.description.pilot_fingerprints)
+    seen = [cells for cells in samples if cells.fingerprint(model.panel) in known]
+    if len(seen) == len(samples):
+        return (
+            samples,
+            True,
+            ["The model was trained on these very samples, so these scores flatter it."],
+        )
+    patients = {cells.patient for cells in seen} - {None}
+    seen += [cells for cells in samples if cells.patient in patients and cells not in seen]
+    if len(seen) == len(samples):
+        return (
+            samples,
+            True,
+            ["The model was trained on these very patients, so these scores flatter it."],
+        )
+    notes = [f"Left out, as part of the pilot or its patients: {listed(c.sample for c in seen)}."]
+    return [cells for cells in samples if cells not in seen], False, notes if seen else []
+
+
+def groups_of(attributes: Sequence[Mapping[str, str]]) -> dict[str, list[int]]:
+    """All samples, then those that share a value in each further column."""
+    groups = defaultdict(list)
+    for number, row in enumerate(attributes):
+        for column, value in row.items():
+            if value:
+                groups[f"{column}={value}"].append(number)
+    return {"all": list(range(len(attributes))), **dict(sorted(groups.items()))}
+
+
+def level_tables(scored: Sequence[Scored], rows: Sequence[Array]) -> dict[str, Array]:
+    """Levels of all true markers, of the panel with the imputed ones, and of the panel alone."""
+    true, imputed = [], []
+    for sample, some in zip(scored, rows, strict=True):
+        truth, guess = sample.comparison.truth[some], sample.comparison.imputed[some]
+        true.append(np.hstack([sample.stained[some], truth]))
+        imputed.append(np.hstack([sample.stained[some], guess * relative_gains(truth, guess)]))
+    scale = Scale.fit([Cells("", (), np.concatenate(true))])
+    levels = np.nan_to_num(scale.to_levels(np.concatenate(true)))
+    return {
+        "true": levels,
+        "imputed": np.nan_to_num(scale.to_levels(np.concatenate(imputed))),
+        "panel_only": standardise(levels[:, : scored[0].stained.shape[1]]),
+    }
+
+
+def score_types(cells: Sequence[Cells], scored: Sequence[Scored], names: list[str]) -> pd.DataFrame:
+    rows = [
+        some[np.asarray(sample.types)[some] >= 0]
+        for sample, some in zip(cells, thin_out(cells, TYPE_CELLS), strict=True)
+    ]
+    labelled = [sample.take(some) for sample, some in zip(cells, rows, strict=True)]
+    types = np.concatenate([np.asarray(sample.types) for sample in labelled])
+    return type_recognition(level_tables(scored, rows), types, fold_units(labelled), names)
