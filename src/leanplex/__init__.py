@@ -17,6 +17,8 @@ __all__ = ["InputError", "demo", "design", "evaluate", "impute", "load_model", "
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that `leanplex --help` need not wait for NumPy."""
+    if name in ("order", "phenotype", "signatures"):
+        return import_module(f"leanplex.{name}")
     if name not in __all__:
         raise AttributeError(f"module 'leanplex' has no attribute {name!r}")
     module = "io.model_file" if name.endswith("_model") else f"steps.{name}"

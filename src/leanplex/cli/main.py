@@ -9,7 +9,7 @@ from typer import Option
 
 import leanplex
 from leanplex import progress
-from leanplex.cli import options, printing
+from leanplex.cli import options, order, phenotype, printing, signatures
 from leanplex.cli.options import names
 
 MISTAKE, SOME_REFUSED = 2, 3
@@ -160,6 +160,11 @@ def evaluate(
         )
     )
     printing.out.print(f"Wrote {out}. Open report.html there.")
+
+
+app.add_typer(phenotype.app, name="phenotype")
+app.add_typer(order.app)
+app.add_typer(signatures.app, name="signatures")
 
 
 def main() -> None:

@@ -1,0 +1,5 @@
+"""`leanplex order`."""
+
+import typer
+
+app = typer.Typer(no_args_is_help=True)
