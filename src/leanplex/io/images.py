@@ -1,36 +1,105 @@
-"""Registered images."""
+"""Registered images and their label masks."""
 
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Self
 from xml.etree import ElementTree
 
-import tifffile
+import numpy as np
 
+from leanplex.cells.sample import Array
 from leanplex.errors import InputError
+from leanplex.io.planes import Planes
 from leanplex.names import key
+
+MICRONS = {"µm": 1.0, "μm": 1.0, "um": 1.0, "nm": 1e-3, "mm": 1e3, "cm": 1e4, "m": 1e6}
+
+
+class Slide(Planes):
+    """An image. `names` and `pixel_size` (µm) come from an OME header that fits the pixels."""
+
+    def __init__(self, path: Path | str) -> None:
+        super().__init__(path)
+        self.names: list[str] = []
+        self.pixel_size: float | None = None
+        if (header := self._header()) is None:
+            return
+        self.names = [channel.get("Name", "") for channel in header.findall("{*}Channel")]
+        scale = MICRONS.get(header.get("PhysicalSizeXUnit", "µm"), 0)
+        self.pixel_size = scale * float(header.get("PhysicalSizeX", 0)) or None
+
+    def _header(self) -> ElementTree.Element | None:
+        try:
+            root = ElementTree.fromstring(self.tiff.ome_metadata or "<none/>")
+        except ElementTree.ParseError:
+            return None
+        header = root.find("{*}Image/{*}Pixels")
+        size = [str(self.height), str(self.width)]
+        return (
+            header
+            if header is not None and [*map(header.get, ("SizeY", "SizeX"))] == size
+            else None
+        )
+
+
+class Mask:
+    """The cell labels of a slide; 0 is background."""
+
+    def __init__(self, path: Path | str, slide: Slide) -> None:
+        self._planes = planes = Planes(path)
+        self.path, self.height, self.width = planes.path, planes.height, planes.width
+        if planes.channels > 1:
+            self.close()
+            raise InputError(
+                f"{path} holds {planes.channels} planes, as when cell and nucleus masks are saved "
+                "together. Save the cell labels alone, as one plane."
+            )
+        if (self.height, self.width) != (slide.height, slide.width):
+            self.close()
+            raise InputError(
+                f"{path} is {self.height} x {self.width} pixels, but {slide.path} is "
+                f"{slide.height} x {slide.width}. Use the mask that was made from this image."
+            )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._planes.close()
+
+    def read(self, top: int, left: int, height: int, width: int) -> Array:
+        """The window's labels, with zeros outside the image."""
+        stored: Array = self._planes.read(top, left, height, width)[0]
+        whole = stored.dtype.kind in "iu" or (
+            stored.dtype.kind == "f" and np.isfinite(stored).all() and not (stored % 1).any()
+        )
+        if not whole or stored.min(initial=0) < 0:
+            raise InputError(
+                f"{self.path} holds values that are not cell labels (0, 1, 2, ...). "
+                "Use the label mask, not a probability map or a binary mask."
+            )
+        return stored.astype(np.int64) if stored.dtype.kind == "f" else stored
 
 
 def check_channels(image: Path, stained: Sequence[str], every: Sequence[str], sheet: str) -> None:
     """Refuse a sheet that does not fit its image: the table's columns would be mislabelled."""
     try:
-        with tifffile.TiffFile(image) as tiff:
-            series, description = tiff.series[0], tiff.ome_metadata
-            count = series.size // (series.sizes["height"] * series.sizes["width"])
-            channels = ElementTree.fromstring(description or "<none/>").findall(
-                "{*}Image[1]/{*}Pixels/{*}Channel"
-            )
-    except (OSError, ValueError, IndexError, KeyError, ElementTree.ParseError):
+        slide = Slide(image)
+    except InputError:  # only a step that needs pixels minds an unreadable image
         return
-    if count not in (len(stained), len(every)):
+    slide.close()
+    if slide.channels not in (len(stained), len(every)):
         raise InputError(
-            f"{sheet} lists {len(stained)} markers, but {image} has {count} channels. "
+            f"{sheet} lists {len(stained)} markers, but {image} has {slide.channels} channels. "
             "The sheet needs one row for each channel."
         )
-    named = [channel.get("Name", "") for channel in channels]
-    keys = [[key(re.sub(r"_\d+$", "", name)) for name in names] for names in (named, stained)]
+    keys = [[key(re.sub(r"_\d+$", "", name)) for name in names] for names in (slide.names, stained)]
     if sorted(keys[0]) == sorted(keys[1]) and keys[0] != keys[1]:
         raise InputError(
-            f"{image} has its channels in the order {', '.join(named)}, but {sheet} lists "
+            f"{image} has its channels in the order {', '.join(slide.names)}, but {sheet} lists "
             f"{', '.join(stained)}. Put the sheet in the image's order and quantify again."
         )
