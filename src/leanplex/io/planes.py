@@ -116,14 +116,14 @@ class Planes:
         with self._lock:
             if (block := self._kept.get(name)) is not None:
                 self._kept.move_to_end(name)
-                return np.asarray(block[..., sample])
+                return block[..., sample]
         block = self._band(page, plane, row) if self._raw else self._segment(*name)
         with self._lock:
             self._kept_bytes += 0 if name in self._kept else block.nbytes
             self._kept[name] = block
             while self._kept_bytes > KEPT_BYTES and len(self._kept) > 1:
                 self._kept_bytes -= self._kept.popitem(last=False)[1].nbytes
-        return np.asarray(block[..., sample])
+        return block[..., sample]
 
     def _band(self, page: int, plane: int, row: int) -> Array:
         top = row * self._block[0]
@@ -138,14 +138,14 @@ class Planes:
             if not (count := stored.databytecounts[index]):  # sparse files omit empty tiles
                 return np.zeros((*self._block, self._together), self.dtype)
             data = self._bytes(stored.dataoffsets[index], count)
-            return np.asarray(self._decode(data, index, jpegtables=self._tables)[0])[0]
+            return np.asarray(self._decode(data, index, jpegtables=self._tables)[0][0])
         except (ValueError, RuntimeError, IndexError) as error:
             raise self.incomplete() from error
 
     def _bytes(self, start: int, count: int) -> bytes:
         with self._lock:
             self.tiff.filehandle.seek(start)
-            return bytes(self.tiff.filehandle.read(count))
+            return self.tiff.filehandle.read(count)
 
     @contextmanager
     def _refusing_damage(self) -> Iterator[list[logging.LogRecord]]:
