@@ -1,0 +1,80 @@
+#!/usr/bin/env nextflow
+
+include { LEANPLEX_SIMULATE as SIMULATE_PILOT   } from './modules/leanplex/simulate/main'
+include { LEANPLEX_SIMULATE as SIMULATE_NEW     } from './modules/leanplex/simulate/main'
+include { OPEN as OPEN_PILOT ; OPEN             } from './workflows/open'
+include { DESIGN                                } from './workflows/design'
+include { IMPUTE                                } from './workflows/impute'
+include { EVALUATE                              } from './workflows/evaluate'
+include { REPAIR                                } from './workflows/repair'
+include { stageable                             } from './workflows/utils/inputs'
+include { checked ; optionsOf ; stepsOf ; usage } from './workflows/utils/parameters'
+include { guarded ; publish ; refuseOverwriting } from './workflows/utils/publish'
+
+workflow {
+    if (params.help.toString() == 'true') {
+        println(usage())
+    }
+    else {
+        LEANPLEX(checked(params))
+    }
+}
+
+workflow LEANPLEX {
+    take:
+    given // the parameters that are set
+
+    main:
+    def outs = stepsOf(given).collectEntries { step -> [step, given.outdir.resolve(step)] }
+    def paths = given.findAll { name, value -> value instanceof Path && name != 'outdir' }.values()
+    outs.values().each { out -> refuseOverwriting(out, paths) }
+    if (given.simulate) {
+        log.info('All data in this run is simulated.')
+    }
+
+    input = channel.of([[id: 'input'], given.input, given.samples, given.markers])
+    model = channel.value(stageable(given.model))
+    versions = channel.empty()
+    refused = channel.empty()
+
+    if (outs.design) {
+        pilot = given.pilot ? channel.of([[id: 'pilot'], given.pilot, given.pilot_samples, given.pilot_markers]) : input
+        if (given.simulate) {
+            pilot = SIMULATE_PILOT([[id: 'pilot'], []]).results.map { meta, folder -> [meta, folder, null, null] }
+        }
+        DESIGN(guarded(OPEN_PILOT(pilot).projects, outs.values()), optionsOf('design', given))
+        versions = DESIGN.out.versions
+        // The model moves on only once it is published, so that a later failure cannot lose it.
+        model = DESIGN.out.results
+            .map { _meta, folder ->
+                publish(outs.design, [folder], [:])
+                folder.resolve('model.leanplex')
+            }
+            .first()
+    }
+
+    if (given.step != 'design') {
+        if (given.simulate) {
+            input = SIMULATE_NEW(model.map { path -> [[id: 'input'], path] }).results.map { meta, folder -> [meta, folder, null, null] }
+        }
+        projects = guarded(OPEN(input).projects, outs.values())
+        def options = optionsOf(given.step, given)
+        step = given.step == 'impute'
+            ? IMPUTE(projects, model, options, given.batch_mb)
+            : given.step == 'evaluate' ? EVALUATE(projects, model, options) : REPAIR(projects, options)
+        versions = versions.mix(step.versions)
+        published = step.results.join(projects).map { meta, folders, project ->
+            publish(outs[given.step], folders instanceof List ? folders : [folders], given.step == 'evaluate' ? [:] : project.links)
+            [meta]
+        }
+        if (given.step == 'impute') {
+            refused = published.join(step.refused).map { _meta, list -> list.getText('UTF-8') }.filter { text -> text != '' }
+        }
+    }
+
+    // Last of all, so that everything else is published first.
+    versions
+        .collectFile(name: 'versions.yml', storeDir: given.outdir.resolve('pipeline_info'), sort: true)
+        .combine(refused)
+        .subscribe { _versions, text -> error("These samples were refused. The rest are in ${outs.impute.toUriString()}.\n${text}") }
+}

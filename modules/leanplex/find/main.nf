@@ -1,0 +1,29 @@
+include { quote ; writeVersions } from '../shell'
+
+process LEANPLEX_FIND {
+    tag "${meta.id}"
+    label 'process_single'
+    container "${task.ext.image ?: 'leanplex:0.1.0'}"
+
+    input:
+    tuple val(meta), val(address), val(names), path(source, stageAs: 'staged/file')
+
+    output:
+    tuple val(meta), path('plan.json'), emit: plan
+    path 'versions.yml', emit: versions
+
+    when:
+    task.ext.when == null || task.ext.when
+
+    script:
+    """
+    printf %s ${quote(groovy.json.JsonOutput.toJson(names))} | python -m leanplex.pipeline find ${quote(address)} ${source} > plan.json
+    ${writeVersions(task.process)}
+    """
+
+    stub:
+    """
+    printf %s ${quote(groovy.json.JsonOutput.toJson([rows: [[sample: 'stub', table: names ? "${address}/${names[0]}" : address]], table_names: ['stub.csv'], records: [null], links: [:]]))} > plan.json
+    ${writeVersions(task.process)}
+    """
+}

@@ -1,0 +1,1 @@
+"""What Nextflow's tasks run: the steps, cut where the pipeline scatters and gathers."""

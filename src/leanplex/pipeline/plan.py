@@ -1,0 +1,75 @@
+"""Tell Nextflow what an INPUT holds, from file names alone."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+from pathlib import Path, PurePath
+from typing import Any
+
+import pandas as pd
+
+from leanplex.errors import InputError
+from leanplex.io import project_writer as writer
+from leanplex.io.layout import Sample, find_samples, stem
+from leanplex.io.project import Project, list_files
+from leanplex.io.samplesheet import FILES, is_samplesheet, read_samplesheet
+from leanplex.io.source import Source
+from leanplex.io.tables import FrameTable
+from leanplex.pipeline.staging import local
+
+
+def plan(source: str, names: Sequence[str]) -> dict[str, Any]:
+    """`source` is the address of a staged file, or of a folder that holds the files `names`."""
+    path = local(source)
+    root = None if path.is_file() else path
+    base = source if root else posixpath.dirname(source)
+    if root:
+        for name in names:
+            local(f"{source}/{name}").touch()
+        samples = find_samples(list_files(root))
+    elif is_samplesheet(path):
+        samples = read_samplesheet(path)
+    else:
+        samples = [Sample(stem(path).split("--")[0], Path(path.name))]
+    if not samples:
+        raise InputError(f"{source} holds no cell table. Give a project or a folder of tables.")
+
+    def address(file: PurePath) -> str:
+        # PurePath has made one slash of a URL's two.
+        url, is_url = re.subn(r"^([a-z][a-z0-9]+):/", r"\1://", str(file))
+        return url if is_url else posixpath.join(base, file)
+
+    def row(sample: Sample) -> dict[str, str]:
+        files = {name: address(file) for name in FILES if (file := getattr(sample, name))}
+        return {"sample": sample.name, **files, **sample.attributes}
+
+    project = unread(samples, root)
+    tables = [address(sample.table).rsplit("/", 2) for sample in samples]
+    return {
+        "rows": list(map(row, samples)),
+        "table_names": list(writer.table_names(project).values()),
+        "samples": address(Path("samples.csv")) if "samples.csv" in names else None,
+        # Where a table's own project would say which of its columns are imputed.
+        "records": [f"{t[0]}/markers.csv" if t[1] == "quantification" else None for t in tables],
+        "links": {
+            str(name): address(target.relative_to(root) if root else target)
+            for name, target in writer.image_links(project).items()
+        },
+    }
+
+
+def unread(samples: Sequence[Sample], root: Path | None) -> Project:
+    """A project with empty tables, which is enough to name its outputs."""
+    first = {sample.name: sample for sample in reversed(samples)}
+    sources = [
+        Source(
+            sample.name,
+            FrameTable(pd.DataFrame(columns=["CellID"]), sample.name),
+            path=Path(sample.table),
+            image=Path(sample.image) if sample.image else None,
+            mask=Path(sample.mask) if sample.mask else None,
+            primary=first[sample.name] is sample,
+        )
+        for sample in samples
+    ]
+    return Project("", sources, root)

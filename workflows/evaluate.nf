@@ -1,0 +1,18 @@
+include { LEANPLEX_EVALUATE } from '../modules/leanplex/evaluate/main'
+include { stageable ; whole } from './utils/inputs'
+
+workflow EVALUATE {
+    take:
+    projects // [meta, project] from OPEN
+    model    // a value channel with model.leanplex
+    options  // those of `leanplex evaluate`, such as [gates: file('gates.csv')]
+
+    main:
+    LEANPLEX_EVALUATE(whole(projects), model, channel.value([stageable(options.cell_types), stageable(options.gates)]))
+    results = LEANPLEX_EVALUATE.out.results
+    versions = LEANPLEX_EVALUATE.out.versions
+
+    emit:
+    results  // [meta, folder]
+    versions
+}
