@@ -8,8 +8,9 @@ import pandas as pd
 import tifffile
 from scipy import ndimage
 from scipy.spatial import KDTree
-from skimage.measure import regionprops_table
 
+from leanplex.cells.measuring import measure
+from leanplex.cells.pixels import CellPixels
 from leanplex.cells.sample import Array
 
 FILTERS = ("DAPI", "FITC", "Cy3", "Cy5")
@@ -38,17 +39,6 @@ NICHES = np.array(
 )
 SPACING = 11
 MICRONS_PER_PIXEL = 0.65
-SHAPES = {
-    "centroid-1": "X_centroid",
-    "centroid-0": "Y_centroid",
-    "area": "Area",
-    "axis_major_length": "MajorAxisLength",
-    "axis_minor_length": "MinorAxisLength",
-    "eccentricity": "Eccentricity",
-    "solidity": "Solidity",
-    "extent": "Extent",
-    "orientation": "Orientation",
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,18 +86,8 @@ def simulate_core(seed: int, side: int = 288) -> Core:
     image = (
         (light + 4 * np.sqrt(light) * rng.normal(size=light.shape)).clip(0, 65535).astype(np.uint16)
     )
-    table = measure(image, mask)
+    table = measure(CellPixels.of(mask, image), CHANNELS)
     return Core(image, mask, table, np.array(CELL_TYPES)[kind][table["CellID"] - 1])
-
-
-def measure(image: Array, mask: Array) -> pd.DataFrame:
-    properties = ["label", "centroid", *list(SHAPES)[2:]]
-    shapes = pd.DataFrame(regionprops_table(mask, properties=properties)).rename(columns=SHAPES)
-    means = {
-        name: ndimage.mean(plane, mask, shapes["label"])
-        for name, plane in zip(CHANNELS, image, strict=True)
-    }
-    return pd.DataFrame({"CellID": shapes["label"], **means}).join(shapes[list(SHAPES.values())])
 
 
 def write_tma(

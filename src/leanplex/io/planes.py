@@ -15,10 +15,13 @@ import tifffile
 from leanplex.cells.sample import Array
 from leanplex.errors import InputError
 
-# Neighbouring windows overlap, so the tiles decoded last are kept.
-KEPT_BYTES = 192 * 2**20
+# Windows need not line up with tiles, so the tiles decoded last are kept.
+KEPT_BYTES = 256 * 2**20
+WINDOW = 1024
 # Uncompressed planes are read in bands of about this size, however they were written.
 BAND_BYTES = 2**20
+# Top, left, height and width.
+Window = tuple[int, int, int, int]
 
 
 class Planes:
@@ -61,6 +64,16 @@ class Planes:
             for (row, into_y, from_y), (column, into_x, from_x) in product(rows, columns):
                 plane[into_y, into_x] = self._block_at(channel, row, column)[from_y, from_x]
         return window
+
+    def windows(self) -> list[Window]:
+        """Windows of about a million pixels that cover the image and split no tile or strip."""
+        rows, columns = self._block
+        width = min(columns * max(WINDOW // columns, 1), self.width)
+        height = rows * max(WINDOW**2 // width // rows, 1)
+        return [
+            (top, left, min(height, self.height - top), min(width, self.width - left))
+            for top, left in product(range(0, self.height, height), range(0, self.width, width))
+        ]
 
     def incomplete(self) -> InputError:
         return InputError(
@@ -138,7 +151,8 @@ class Planes:
             if not (count := stored.databytecounts[index]):  # sparse files omit empty tiles
                 return np.zeros((*self._block, self._together), self.dtype)
             data = self._bytes(stored.dataoffsets[index], count)
-            return np.asarray(self._decode(data, index, jpegtables=self._tables)[0][0])
+            segment: Array = np.asarray(self._decode(data, index, jpegtables=self._tables)[0])[0]
+            return segment
         except (ValueError, RuntimeError, IndexError) as error:
             raise self.incomplete() from error
 

@@ -1,0 +1,84 @@
+"""Whole cells as lists of pixels, so that all are measured or cropped at once."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from leanplex.cells.sample import Array
+
+
+@dataclass(frozen=True, eq=False)
+class CellPixels:
+    """Pixels in the order of their label, row and column. `values` is channels x pixels."""
+
+    labels: Array
+    y: Array
+    x: Array
+    values: Array
+
+    @classmethod
+    def of(cls, mask: Array, image: Array, top: int = 0, left: int = 0) -> Self:
+        inside = np.flatnonzero(mask)
+        inside = inside[np.argsort(mask.ravel()[inside], kind="stable")]
+        y, x = np.divmod(inside, mask.shape[1])
+        values = image.reshape(len(image), mask.size).take(inside, axis=1)
+        return cls(mask.ravel()[inside].astype(np.int64), y + top, x + left, values)
+
+    def where(self, chosen: Array) -> Self:
+        return type(self)(*(part.compress(chosen, axis=-1) for part in self.parts))
+
+    def joined(self, other: Self) -> Self:
+        parts = [np.concatenate(p, axis=-1) for p in zip(self.parts, other.parts, strict=True)]
+        order = np.lexsort((parts[2], parts[1], parts[0]))
+        return type(self)(*(part.take(order, axis=-1) for part in parts))
+
+    @property
+    def parts(self) -> tuple[Array, Array, Array, Array]:
+        return self.labels, self.y, self.x, self.values
+
+    @cached_property
+    def starts(self) -> Array:
+        return np.flatnonzero(np.diff(self.labels, prepend=0))
+
+    @property
+    def ids(self) -> Array:
+        return np.asarray(self.labels[self.starts])
+
+    @cached_property
+    def areas(self) -> Array:
+        return np.diff(self.starts, append=len(self.labels))
+
+    def sums(self, values: Array) -> Array:
+        """Each cell's sum, along the last axis."""
+        return np.asarray(np.add.reduceat(values, self.starts, axis=-1, dtype=np.float64))
+
+    def means(self, values: Array) -> Array:
+        return np.asarray(self.sums(values) / self.areas)
+
+    def to_pixels(self, values: Array) -> Array:
+        """Each cell's value for each of its pixels, along the last axis."""
+        return np.repeat(values, self.areas, axis=-1)
+
+    @cached_property
+    def centroids(self) -> Array:
+        """Rows, then columns."""
+        return self.means(np.stack([self.y, self.x]))
+
+    @cached_property
+    def moments(self) -> Array:
+        """The variance of the rows, their covariance with the columns, and the columns' variance.
+
+        They come from sums of whole numbers, so a symmetric cell's are exactly symmetric.
+        """
+        y, x = (place - self.to_pixels(place[self.starts]) for place in (self.y, self.x))
+        sum_y, sum_x = self.sums(y), self.sums(x)
+        products = self.sums(np.stack([y * y, y * x, x * x])) * self.areas
+        return np.asarray((products - [sum_y**2, sum_y * sum_x, sum_x**2]) / self.areas**2)
+
+    @property
+    def orientations(self) -> Array:
+        """The angle from the rows' axis to the major axis."""
+        yy, yx, xx = self.moments
+        return np.asarray(np.arctan2(2 * yx, yy - xx) / 2)

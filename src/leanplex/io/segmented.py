@@ -1,0 +1,112 @@
+"""A slide with its mask, read as whole cells, a window at a time."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property, partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from leanplex.cells.crops import CropCache, Frame, Stretch
+from leanplex.cells.measuring import measure
+from leanplex.cells.pixels import CellPixels
+from leanplex.cells.sample import Array
+from leanplex.errors import InputError, listed
+from leanplex.io.images import Mask, Slide
+from leanplex.io.spool import Spool
+from leanplex.progress import track
+
+LARGEST_CELL = 1_000_000
+STRETCH_PIXELS = 400_000
+
+
+class Segmented:
+    def __init__(self, slide: Slide, mask: Mask) -> None:
+        self.slide, self.mask = slide, mask
+
+    @cached_property
+    def areas(self) -> "pd.Series[int]":
+        """The number of pixels of each label."""
+        counts = []
+        for window in self.slide.windows():
+            labels = self.mask.read(*window).ravel()
+            runs = np.flatnonzero(np.r_[True, labels[1:] != labels[:-1]])
+            lengths = pd.Series(np.diff(runs, append=len(labels)), labels[runs].astype(np.int64))
+            counts.append(lengths.groupby(level=0).sum())
+        areas = pd.concat(counts).groupby(level=0).sum().drop(0, errors="ignore")
+        if (areas > LARGEST_CELL).any():
+            raise InputError(
+                f"{self.mask.path}: label {areas.idxmax()} covers {areas.max():,} pixels, which is "
+                "no cell. Use the mask with one label for each cell, not a tissue mask."
+            )
+        return areas.astype(int)
+
+    def require(self, ids: Array, table: str) -> None:
+        if len(absent := ids[~pd.Index(ids).isin(self.areas.index)]):
+            raise InputError(
+                f"{table} has cells that {self.mask.path} lacks: CellID {listed(absent)}. "
+                "Use the mask that this table was measured on."
+            )
+
+    def cells(self, channels: Sequence[int], task: str) -> Iterator[CellPixels]:
+        """Every cell once. One that crosses a window's edge waits until all of it has been read."""
+        waiting = None
+        for window in track(self.slide.windows(), f"{task} {self.slide.path.name}"):
+            labels = self.mask.read(*window)
+            if not labels.any():
+                continue
+            found = CellPixels.of(labels, self.slide.read(*window, channels), *window[:2])
+            whole = self.whole(found)
+            yield from [found.where(whole)] if whole.any() else []
+            found = found.where(~whole)
+            found = found if waiting is None else waiting.joined(found)
+            whole = self.whole(found)
+            yield from [found.where(whole)] if whole.any() else []
+            waiting = found.where(~whole)
+
+    def whole(self, found: CellPixels) -> Array:
+        return found.to_pixels(found.areas == self.areas.loc[found.ids].to_numpy())
+
+    def table(self, markers: Sequence[str]) -> pd.DataFrame:
+        """What mcquant would write, with `markers` naming every channel."""
+        channels = range(len(markers))
+        tables = [measure(cells, markers) for cells in self.cells(channels, "Measuring")]
+        if not tables:
+            return measure(CellPixels.of(np.zeros((1, 1)), self.slide.read(0, 0, 1, 1)), markers)
+        return pd.concat(tables).sort_values("CellID", ignore_index=True)
+
+    def stretch(self, channels: Sequence[int]) -> Stretch:
+        """From the cells' pixels on a grid over the whole slide."""
+        step = max(int(np.ceil(np.sqrt(self.areas.sum() / STRETCH_PIXELS))), 1)
+        foreground = [np.empty((len(channels), 0), self.slide.dtype)]
+        for window in self.slide.windows():
+            grid = np.s_[..., -window[0] % step :: step, -window[1] % step :: step]
+            if (inside := self.mask.read(*window)[grid] > 0).any():
+                foreground.append(self.slide.read(*window, channels)[grid][:, inside])
+        return Stretch.fit(np.concatenate(foreground, axis=1))
+
+    def crop(
+        self, channels: dict[str, int], side: int, spool: Spool
+    ) -> tuple[CropCache, "pd.Series[int]", pd.DataFrame]:
+        """Cache every cell's crop. Also return each one's place there and its means, by label."""
+        planes = list(channels.values())
+        stretch, frame = self.stretch(planes), Frame.around(self.areas.to_numpy(), side)
+        places = np.zeros(len(self.areas), np.int64)
+        means = np.zeros((len(self.areas), len(planes)), np.float32)
+        for cells in self.cells(planes, "Cropping"):
+            crops, rows = frame.cut(cells, stretch), self.areas.index.searchsorted(cells.ids)
+            places[rows] = spool.add(crops) + crops[0].size * np.arange(len(crops))
+            means[rows] = cells.means(cells.values).T
+        fetch = partial(spool.read, shape=(len(planes) + 1, side, side), dtype=np.uint8)
+        return (
+            CropCache(tuple(channels), stretch, frame, fetch),
+            pd.Series(places, self.areas.index),
+            pd.DataFrame(means, self.areas.index, list(channels)),
+        )
+
+
+@contextmanager
+def open_segmented(image: Path, mask: Path) -> Iterator[Segmented]:
+    with Slide(image) as slide, Mask(mask, slide) as labels:
+        yield Segmented(slide, labels)
