@@ -1,0 +1,123 @@
+"""labels.csv: the answers, in the order given."""
+
+import fcntl
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from leanplex.errors import InputError
+from leanplex.io.annotations import UNLABELLED
+from leanplex.io.sheets import (
+    FORMULA_STARTS,
+    Sheet,
+    numbers_in,
+    read_sheet,
+    require_columns,
+    write_summary,
+)
+from leanplex.phenotype.classifier import UNKNOWN
+from leanplex.phenotype.cohort import Cohort
+from leanplex.phenotype.learner import Answers
+
+LABELS = "labels.csv"
+COLUMNS = ("sample", "CellID", "cell_type")
+PLACE = ("X_centroid", "Y_centroid")
+
+
+def rest_name(types: Sequence[str]) -> str:
+    """The class of all cells that are none of `types`."""
+    return f"not {' or '.join(types)}"
+
+
+def require_class_name(name: str) -> None:
+    """Other tools must read the name back from a sheet as it was written."""
+    if name.lower() in UNLABELLED or name.startswith(FORMULA_STARTS) or not name.isprintable():
+        raise InputError(
+            f"{name!r} cannot name a cell type: it reads as no type, or as a formula in a "
+            "spreadsheet. Choose another name."
+        )
+
+
+def labels_table(answers: Answers, cohort: Cohort) -> pd.DataFrame:
+    rows = []
+    for cell, name in answers:
+        sample, row = cohort.locate(cell)
+        cells = cohort.samples[sample]
+        place = (np.nan, np.nan) if cells.positions is None else cells.positions[row]
+        rows.append((cells.sample, np.asarray(cells.ids)[row], name, *place))
+    return pd.DataFrame(rows, columns=[*COLUMNS, *PLACE])
+
+
+def write_labels(answers: Answers, cohort: Cohort, path: Path) -> None:
+    """Whatever happens meanwhile, the file holds either the earlier answers or these."""
+    draft = path.with_name(f".{path.name}.partial")
+    write_summary(labels_table(answers, cohort), draft)
+    flush(draft)
+    draft.replace(path)
+    flush(path.parent)
+
+
+def flush(path: Path) -> None:
+    handle = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(handle)
+    finally:
+        os.close(handle)
+
+
+def read_labels(sheet: Sheet, cohort: Cohort) -> Answers:
+    """Every row must be a cell of the cohort: saving would drop a row that was passed over."""
+    rows = read_sheet(sheet, dict.fromkeys((*COLUMNS, *PLACE), ()))
+    require_columns(rows, *COLUMNS)
+    where = rows.attrs["name"]
+    mend = "Give the INPUT that these answers were made on, or choose another -o."
+    numbers = np.full(len(rows), -1)
+    for cells, start in zip(cohort.samples, cohort.starts, strict=False):
+        own = np.flatnonzero(rows["sample"].isin([cells.sample, f"'{cells.sample}"]))
+        if not len(own):
+            continue
+        ids = pd.Index(np.asarray(cells.ids))
+        written = rows["CellID"].iloc[own]
+        asked = numbers_in(rows, "CellID")[own] if ids.dtype.kind == "i" else written
+        found = ids.get_indexer(pd.Index(asked))
+        numbers[own] = np.where(found < 0, -1, found + start)
+        if cells.positions is not None and all(column in rows for column in PLACE):
+            places = np.column_stack([numbers_in(rows, column)[own] for column in PLACE])
+            moved = (np.abs(places - cells.positions[found]) > 1).any(axis=1) & (found >= 0)
+            if moved.any():
+                raise InputError(
+                    f"{where}: cell {written.iloc[moved.argmax()]} of {cells.sample} was elsewhere "
+                    f"when it was labelled, as after a new segmentation. {mend}"
+                )
+    for faulty, cause in (
+        (numbers < 0, f"is not in the input. {mend}"),
+        (pd.Index(numbers).duplicated(), "is listed twice. Keep one row."),
+    ):
+        if faulty.any():
+            row = rows.iloc[faulty.argmax()]
+            raise InputError(f"{where}: cell {row['CellID']} of {row['sample']} {cause}")
+    types = rows["cell_type"].mask(rows["cell_type"].str.lower().isin(UNLABELLED), UNKNOWN)
+    return tuple(zip(numbers.tolist(), types.tolist(), strict=True))
+
+
+@contextmanager
+def sole_use(folder: Path) -> Iterator[None]:
+    """Two pages on one folder would write over each other's answers."""
+    folder.mkdir(parents=True, exist_ok=True)
+    handle = os.open(folder, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(
+                f"A labelling page is open on {folder}. Finish there, or choose another -o."
+            ) from None
+        except OSError:
+            pass  # Some cluster file systems have no locks.
+        yield
+    finally:
+        os.close(handle)

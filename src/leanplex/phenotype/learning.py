@@ -1,0 +1,172 @@
+"""`phenotype learn`: teach cell types on the page, or replay known labels."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from leanplex.cells.sample import Array
+from leanplex.errors import InputError, listed
+from leanplex.io.annotations import with_cell_types
+from leanplex.io.output import earlier_files, output_folder, refuse_overwriting
+from leanplex.io.project import Input, open_project
+from leanplex.io.sheets import Sheet, write_summary
+from leanplex.phenotype import results
+from leanplex.phenotype.answers import (
+    LABELS,
+    labels_table,
+    read_labels,
+    require_class_name,
+    rest_name,
+    sole_use,
+)
+from leanplex.phenotype.classifier import UNKNOWN
+from leanplex.phenotype.cohort import Cohort
+from leanplex.phenotype.labelling import Labelling
+from leanplex.phenotype.learner import RULES, Answers, Learner
+from leanplex.phenotype.results import Phenotypes
+from leanplex.phenotype.server import serve
+from leanplex.progress import track
+
+MODEL = "model.leanplex"
+FEW_ANSWERS = 30
+
+
+def learn(
+    pilot: Input,
+    out: Path | str | None = None,
+    *,
+    types: Sequence[str] = (),
+    answers: Sheet | None = None,
+    labels: Sheet | None = None,
+    queries: int = 50,
+    stop: bool = False,
+    rule: str = RULES[0],
+    features: Sequence[str] = (),
+    ignore: Sequence[str] = (),
+    pixels: bool = True,
+    samples: Sheet | None = None,
+    markers: Sheet | None = None,
+    seed: int = 0,
+    port: int = 0,
+    announce: Callable[[str], object] = print,
+) -> Phenotypes:
+    """Teach cell types, and call every cell of `pilot`.
+
+    With `answers`, the loop is replayed against those known types: one random example of each
+    class, then `queries` questions, or fewer with `stop`. With `labels`, exactly those are fitted.
+    With neither, a page is served until Finish is pressed, and `announce` gets its address.
+    """
+    types = list(dict.fromkeys([types] if isinstance(types, str) else types))
+    require_settings(types, rule, queries, seed)
+    on_page = answers is None and labels is None
+    if answers is not None and labels is not None:
+        raise InputError("--answers conflicts with --labels. Give one of them.")
+    if on_page and out is None:
+        raise InputError("The labelling page needs a folder for your answers. Give `out`.")
+    project = open_project(pilot, samples=samples, markers=markers)
+    inputs = [*project.inputs, project.root, answers, labels]
+    # Only a replay owns labels.csv. A person's is in no run's record, so no rerun removes it.
+    command = "phenotype learn" + " --answers" * (answers is not None)
+    writes = [*results.FILES, MODEL, *[LABELS] * (answers is not None)]
+    if out is not None:
+        require_free(Path(out).resolve(), command, writes, inputs)
+
+    cohort = Cohort.read(project, features, ignore)
+    known = None if answers is None else known_classes(cohort, answers, types)
+    kept = Path(out or "") / LABELS
+    earlier = kept if on_page and kept.exists() else labels
+    given = () if earlier is None else read_labels(earlier, cohort)
+    cohort, encoder = cohort.measured(cohort.features(features, pixels))
+    learner = Learner(cohort, encoder, rule, None if known is None else known != UNKNOWN)
+    settings = {"rule": rule, "features": features, "ignore": ignore, "pixels": pixels}
+
+    def finish(final: Answers) -> Phenotypes:
+        result = conclude(learner, final)
+        record = {**settings, "answers": len(final)}
+        with output_folder(out, command, writes=writes, inputs=inputs, settings=record) as folder:
+            if folder:
+                result.model.save(folder / MODEL)
+                results.write_results(folder, result, cohort.samples)
+                if LABELS in writes:
+                    write_summary(labels_table(final, cohort), folder / LABELS)
+        return result
+
+    if known is not None:
+        settings |= {"types": types, "queries": queries, "stop": stop, "seed": seed}
+        return finish(replay(learner, known, queries, stop, seed))
+    if not on_page:
+        return finish(given)
+    with sole_use(kept.parent):
+        # Read again under the lock: another page may have been open while the pixels were measured.
+        given = read_labels(kept, cohort) if kept.exists() else ()
+        page = Labelling(learner, kept, given, classes_for(types), finish)
+        serve("phenotype_label", page.actions(), port, announce)
+        return page.saved()
+
+
+def require_settings(types: Sequence[str], rule: str, queries: int, seed: int) -> None:
+    for name in types:
+        require_class_name(name)
+    if rule not in RULES:
+        raise InputError(f"--rule {rule} is not known. Use one of {', '.join(RULES)}.")
+    if min(queries, seed) < 0:
+        raise InputError("--queries and --seed must be 0 or more.")
+
+
+def require_free(out: Path, command: str, writes: Sequence[str], inputs: Sequence[object]) -> None:
+    """Find out that the results cannot be written before anyone labels, not after."""
+    paths = [Path(given) for given in inputs if isinstance(given, str | Path)]
+    earlier = earlier_files(out, command)
+    if LABELS in writes and (out / LABELS).exists() and Path(LABELS) not in earlier:
+        raise InputError(f"{out / LABELS} holds answers given on the page. Choose another -o.")
+    refuse_overwriting(out, writes, earlier, paths)
+
+
+def classes_for(types: Sequence[str]) -> list[str]:
+    return [*types, rest_name(types)] if len(types) == 1 else list(types)
+
+
+def known_classes(cohort: Cohort, answers: Sheet, types: Sequence[str]) -> Array:
+    """The class of every cell: one of `types` or the rest, or with no `types` its own."""
+    typed, names = with_cell_types(cohort.samples, answers)
+    codes = np.concatenate([np.asarray(cells.types) for cells in typed])
+    present = [names[code] for code in np.unique(codes[codes >= 0])]
+    if absent := [name for name in types if name not in present]:
+        where = answers if isinstance(answers, str | Path) else "the given sheet"
+        raise InputError(
+            f"{where} calls no cell of the input {listed(absent)}; its types are "
+            f"{listed(present, 30)}. Check --type."
+        )
+    classes = [name if name in types or not types else rest_name(types) for name in names]
+    return np.array([*classes, UNKNOWN], dtype=object)[codes]
+
+
+def replay(learner: Learner, known: Array, queries: int, stop: bool, seed: int) -> Answers:
+    rng = np.random.default_rng(seed)
+    usable = np.where(learner.complete, known, UNKNOWN)
+    answers: Answers = tuple(
+        (int(rng.choice(np.flatnonzero(usable == name))), name)
+        for name in sorted(set(usable) - {UNKNOWN})
+    )
+    for _ in track(range(queries), "Answering"):
+        step = learner.step(answers)
+        if not step or step.query is None or (stop and learner.convergence(answers).reached):
+            break
+        answers += ((step.query, known[step.query]),)
+    return answers
+
+
+def conclude(learner: Learner, answers: Answers) -> Phenotypes:
+    if not (step := learner.step(answers)):
+        raise InputError(
+            "No model was made, since fewer than two cell types have an example. Any answers are "
+            "kept: run the command again, and label a cell of each type."
+        )
+    model, samples = step.classifier, learner.cohort.samples
+    cell_types = pd.concat(map(model.cell_types, samples), ignore_index=True)
+    notes = results.unknown_notes(cell_types)
+    if (count := sum(model.examples.values())) < FEW_ANSWERS:
+        notes.append(f"The model rests on only {count} answers. About 50 a type are advised.")
+    return Phenotypes(cell_types, model, notes, labels_table(answers, learner.cohort))
