@@ -1,15 +1,15 @@
 #!/usr/bin/env nextflow
 
-include { LEANPLEX_SIMULATE as SIMULATE_PILOT   } from './modules/leanplex/simulate/main'
-include { LEANPLEX_SIMULATE as SIMULATE_NEW     } from './modules/leanplex/simulate/main'
-include { OPEN as OPEN_PILOT ; OPEN             } from './workflows/open'
-include { DESIGN                                } from './workflows/design'
-include { IMPUTE                                } from './workflows/impute'
-include { EVALUATE                              } from './workflows/evaluate'
-include { REPAIR                                } from './workflows/repair'
-include { stageable                             } from './workflows/utils/inputs'
-include { checked ; optionsOf ; stepsOf ; usage } from './workflows/utils/parameters'
-include { guarded ; publish ; refuseOverwriting } from './workflows/utils/publish'
+include { LEANPLEX_SIMULATE as SIMULATE_PILOT             } from './modules/leanplex/simulate/main'
+include { LEANPLEX_SIMULATE as SIMULATE_NEW               } from './modules/leanplex/simulate/main'
+include { OPEN as OPEN_PILOT ; OPEN                       } from './workflows/open'
+include { DESIGN                                          } from './workflows/design'
+include { IMPUTE                                          } from './workflows/impute'
+include { EVALUATE                                        } from './workflows/evaluate'
+include { REPAIR                                          } from './workflows/repair'
+include { stageable                                       } from './workflows/utils/inputs'
+include { checked ; optionsOf ; stepsOf ; usage           } from './workflows/utils/parameters'
+include { earlier ; guarded ; publish ; refuseOverwriting } from './workflows/utils/publish'
 
 workflow {
     if (params.help.toString() == 'true') {
@@ -27,7 +27,10 @@ workflow LEANPLEX {
     main:
     def outs = stepsOf(given).collectEntries { step -> [step, given.outdir.resolve(step)] }
     def paths = given.findAll { name, value -> value instanceof Path && name != 'outdir' }.values()
-    outs.values().each { out -> refuseOverwriting(out, paths) }
+    outs.values().each { out ->
+        refuseOverwriting(out, paths)
+        earlier(out)
+    }
     if (given.simulate) {
         log.info('All data in this run is simulated.')
     }

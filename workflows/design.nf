@@ -1,4 +1,4 @@
-include { LEANPLEX_DESIGN } from '../modules/leanplex/design/main'
+include { LEANPLEX_DESIGN           } from '../modules/leanplex/design/main'
 include { flags ; stageable ; whole } from './utils/inputs'
 
 workflow DESIGN {

@@ -1,5 +1,5 @@
-include { LEANPLEX_IMPUTE } from '../modules/leanplex/impute/main'
-include { LEANPLEX_SUMMARISE } from '../modules/leanplex/summarise/main'
+include { LEANPLEX_IMPUTE                    } from '../modules/leanplex/impute/main'
+include { LEANPLEX_SUMMARISE                 } from '../modules/leanplex/summarise/main'
 include { flags ; stageable ; staged ; whole } from './utils/inputs'
 
 // Row numbers, in batches of up to `megabytes`. The tables of one sample stay together.

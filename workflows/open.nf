@@ -3,14 +3,13 @@ include { stageable     } from './utils/inputs'
 
 // Every file that could belong to a project, relative to it. Python decides which do.
 def listing(folder, depth) {
-    def others = [workflow.workDir, file(params.outdir, glob: false).toAbsolutePath()]
     return (folder.listFiles() as List)
         .findAll { entry -> !entry.name.startsWith('.') }
         .collectMany { entry ->
             if (!entry.isDirectory()) {
                 return [entry.name]
             }
-            def enter = depth > 0 && !(entry in others) && entry.canRead()
+            def enter = depth > 0 && entry != workflow.workDir && entry.canRead()
             enter ? listing(entry, depth - 1).collect { name -> "${entry.name}/${name}".toString() } : []
         }
         .sort()

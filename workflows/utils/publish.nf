@@ -20,7 +20,7 @@ def resolved(path) {
     return path.exists() ? path.toRealPath() : resolved(path.parent).resolve(path.name).normalize()
 }
 
-// The files of an earlier run of this step.
+// The files of an earlier run of this step. Refuses a folder that holds only others.
 def earlier(out) {
     if (!out.exists()) {
         return [:]
@@ -44,7 +44,6 @@ def refuseOverwriting(out, inputs) {
             error("Writing to ${out} would overwrite or mix with the input ${given}. Choose another --outdir.")
         }
     }
-    earlier(out)
 }
 
 // Merges the tasks' folders into `out`. `links` maps names in it to the addresses of images.

@@ -1,0 +1,141 @@
+"""Parameters, profiles and modules: what can be checked without running a step."""
+
+import json
+import re
+import shutil
+
+import pytest
+import typer
+
+from leanplex.cli.main import app
+from leanplex.imputation import IMPUTERS
+from leanplex.selection import METHODS
+
+slow = pytest.mark.slow
+
+
+def test_the_schema_has_the_command_lines_options_and_the_configs_parameters(root):
+    groups = json.loads((root / "nextflow_schema.json").read_text())["$defs"].values()
+    rules = {name: rule for group in groups for name, rule in group["properties"].items()}
+    commands = typer.main.get_command(app).commands
+
+    for step in rules["step"]["enum"]:
+        flags = {flag for option in commands[step].params for flag in option.opts if "--" in flag}
+        own = {f"--{n.replace('_', '-')}" for n in rules if step in rules[n].get("steps", [])}
+        assert own == flags - {"--out", "--model", "--samples", "--markers"}
+    assert set(rules["method"]["enum"]) == set(METHODS)
+    assert set(rules["imputer"]["enum"]) == set(IMPUTERS)
+    config = (root / "nextflow.config").read_text().partition("\nparams {")[2].partition("}")[0]
+    assert set(re.findall(r"(\w+) *=", config)) == set(rules)
+
+
+@slow
+def test_lint_is_clean(nextflow, root):
+    paths = [root / name for name in ("main.nf", "nextflow.config", "conf", "modules", "workflows")]
+    log = nextflow("lint", *paths, strict=True)
+    assert "had no errors" in log
+    assert "warning" not in log.lower()
+
+
+@slow
+@pytest.mark.parametrize("strict", [False, True])
+def test_every_bad_parameter_is_named_before_any_task(pipeline, strict):
+    done = pipeline(
+        *["--step", "desing", "--input", "nowhere", "--sise", 3, "--size", 2.5, "--target", 7],
+        *["--all-markers", "--force", "maybe", "--keep", "--gates", ".", "--outdir", "01"],
+        strict=strict,
+        code=1,
+    )
+
+    assert not done.tasks
+    for message in (
+        "--step must be one of design, impute",
+        "nowhere does not exist",
+        "--sise is not a parameter. Did you mean --size?",
+        "--size takes a whole number",
+        "--target must be at most 1",
+        "Did you mean --all_markers?",
+        "--force takes true or false",
+        "--keep needs a value",
+        "is a folder, not a file",
+        "--outdir was read as the number 1",
+    ):
+        assert message in done.log
+
+
+@slow
+def test_parameters_that_do_not_go_together(pipeline, unseen):
+    done = pipeline("--step", "impute", "--input", unseen, "--size", 3, "--rounds", 2, code=1)
+
+    assert not done.tasks
+    assert "would ignore --size and --rounds" in done.log
+    assert "needs --model or --pilot" in done.log
+    assert "--size and --rounds exclude each other" in done.log
+
+
+@slow
+@pytest.mark.parametrize("given", ["link", "sheet.csv"])
+def test_an_outdir_that_holds_an_input_is_refused(pipeline, unseen, given, tmp_path):
+    project = shutil.copytree(unseen, tmp_path / "results/repair")
+    table = "quantification/9--simulated_cell.csv"
+    # An earlier result, which a rerun would otherwise be free to replace.
+    (project / "run.json").write_text(json.dumps({"command": "repair", "files": [table]}))
+    (tmp_path / "link").symlink_to(project)
+    (tmp_path / "sheet.csv").write_text(f"sample,table\n9,link/{table}\n")
+
+    done = pipeline("--step", "repair", "--input", given, code=1)
+
+    assert "would overwrite or mix with the input" in done.log
+    assert not done.ran("REPAIR")
+    assert (project / table).read_bytes() == (unseen / table).read_bytes()
+
+
+@slow
+def test_an_outdir_with_other_files_is_refused(pipeline, tmp_path):
+    (tmp_path / "results/design").mkdir(parents=True)
+    (tmp_path / "results/design/panel.csv").write_text("mine")
+
+    done = pipeline("-profile", "test", code=1)
+
+    assert "holds files that are not from --step design" in done.log
+    assert not done.tasks
+
+
+@slow
+def test_only_training_gets_the_gpu_image(nextflow, root):
+    images = ["--container", "cpu:1", "--gpu_container", "gpu:1"]
+    log = nextflow("inspect", root, "-profile", "test,apptainer,gpu", *images)
+
+    processes = json.loads(log[log.index("{") :])["processes"]
+    on_gpu = {p["name"].split(":")[-1] for p in processes if "gpu" in p["container"]}
+    assert on_gpu == {"LEANPLEX_DESIGN"}
+    assert all(re.search(r"[cg]pu.1", process["container"]) for process in processes)
+
+
+@slow
+def test_stubs_run_and_publish_nothing(pipeline, tmp_path):
+    done = pipeline("-profile", "test", "-stub")
+
+    assert done.ran("SUMMARISE") == ["input"]
+    assert not (tmp_path / "results/impute").exists()
+
+
+@slow
+def test_another_pipeline_can_include_a_module(nextflow, root, pilot, tmp_path):
+    (tmp_path / "main.nf").write_text(f"""
+        include {{ LEANPLEX_DESIGN }} from '{root}/modules/leanplex/design/main'
+        workflow {{
+            def layout = '{{"rows": [{{"sample": "a", "table": "a.csv"}}], "files": ["a.csv"]}}'
+            def table = file('{pilot}/quantification/1--simulated_cell.csv')
+            LEANPLEX_DESIGN([[id: 'a'], layout, table, [], []], [[], [], []], ['--size=4'])
+        }}
+    """)
+    (tmp_path / "nextflow.config").write_text(
+        "process.ext.args = '--imputer substitution'\nprocess.ext.prefix = 'mine'\n"
+    )
+
+    nextflow("run", "main.nf")
+
+    (folder,) = tmp_path.glob("work/*/*/mine.design")
+    settings = json.loads((folder / "run.json").read_text())["settings"]
+    assert (settings["size"], settings["imputer"]) == (4, "substitution")
