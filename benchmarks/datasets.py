@@ -85,7 +85,9 @@ def splits(data):
         return [Split(data, *sides, markers)]
     samples = pd.read_csv(folder(data) / "samples.csv", dtype=str)
     is_new = samples["patient"].isin(sorted(set(samples["patient"]))[::4])
-    pilot, new = ({name: frames[name] for name in samples["sample"][side]} for side in (~is_new, is_new))
+    pilot, new = (
+        {name: frames[name] for name in samples["sample"][side]} for side in (~is_new, is_new)
+    )
     return [Split(data, pilot, new, markers, samples)]
 
 

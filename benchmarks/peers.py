@@ -115,7 +115,9 @@ def marker_scores(split, markers, predictions):
 
     def by_marker(measure, pairs):
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-            return np.nanmean([list(map(measure, truth.T, guess.T)) for truth, guess in pairs], axis=0)
+            return np.nanmean(
+                [list(map(measure, truth.T, guess.T)) for truth, guess in pairs], axis=0
+            )
 
     pairs = list(zip(truths, predictions, strict=True))
     pooled = [(np.concatenate(truths), np.concatenate(predictions))]

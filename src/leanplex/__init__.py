@@ -11,8 +11,18 @@ if TYPE_CHECKING:
     from leanplex.steps.design import design
     from leanplex.steps.evaluate import evaluate
     from leanplex.steps.impute import impute
+    from leanplex.steps.repair import repair
 
-__all__ = ["InputError", "demo", "design", "evaluate", "impute", "load_model", "save_model"]
+__all__ = [
+    "InputError",
+    "demo",
+    "design",
+    "evaluate",
+    "impute",
+    "load_model",
+    "repair",
+    "save_model",
+]
 
 
 def __getattr__(name: str) -> Any:

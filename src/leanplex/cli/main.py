@@ -162,6 +162,26 @@ def evaluate(
     printing.out.print(f"Wrote {out}. Open report.html there.")
 
 
+@app.command()
+def repair(
+    damaged: options.Input,
+    out: options.Out,
+    failed: Annotated[
+        str | None, Option(metavar="A,B", help="Channels to fill: MARKER, or SAMPLE:MARKER.")
+    ] = None,
+    samples: options.Samples = None,
+    markers: options.Markers = None,
+    seed: options.Seed = 0,
+) -> None:
+    """Fill in values that are empty or were lost with the tissue, as a new MCMICRO project."""
+    printing.show_repair(
+        leanplex.repair(
+            damaged, out, failed=names(failed), samples=samples, markers=markers, seed=seed
+        )
+    )
+    printing.out.print(f"Wrote {out}. Open report.html there.")
+
+
 app.add_typer(phenotype.app, name="phenotype")
 app.add_typer(order.app)
 app.add_typer(signatures.app, name="signatures")

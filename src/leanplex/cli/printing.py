@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from leanplex.steps.design import Design
     from leanplex.steps.evaluate import Evaluation
     from leanplex.steps.impute import Imputation
+    from leanplex.steps.repair import Repair
 
 out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
@@ -83,3 +84,11 @@ def show_evaluation(evaluation: "Evaluation") -> None:
     columns = ["marker_name", "pilot_grade", "grade", "spearman", "gate_f1", "coverage"]
     show_table(evaluation.overall[columns])
     show_notes(evaluation.notes)
+
+
+def show_repair(repair: "Repair") -> None:
+    show_table(
+        repair.summary[repair.summary["values_filled"] + repair.summary["cells_left_out"] > 0]
+    )
+    out.print(f"Filled {repair.summary['values_filled'].sum():,} values.")
+    show_notes(repair.notes)

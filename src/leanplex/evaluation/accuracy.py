@@ -29,7 +29,7 @@ def positives_found(truth: Array, imputed: Array) -> Array:
     found = np.full(truth.shape[1], np.nan)
     for column, (true, guess) in enumerate(zip(truth.T, imputed.T, strict=True)):
         true, guess = true[~np.isnan(true)], guess[~np.isnan(true)]
-        count = min(int(BRIGHTEST * len(true)), np.count_nonzero(true > 0))
+        count = min(int(BRIGHTEST * len(true)), int(np.sum(true > 0)))
         if count >= FEWEST_POSITIVES:
             brightest, cut = guess[np.argsort(-true)[:count]], np.sort(guess)[-count]
             # Cells that tie at the cut share the places that are left.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from leanplex.cells.ranks import column_means
+from leanplex.cells.ranks import standardise
 from leanplex.cells.sample import Array, Cells, positions_of, thin_out
 from leanplex.cells.views import Views
 from leanplex.evaluation.scores import Comparison, gates_of, graded, mean_over_samples, score
@@ -46,10 +46,13 @@ class Grading:
         scores = score(comparisons or self.comparisons, self.withheld)
         return graded(scores, one_slide=self.one_slide)
 
-    def intervals(self) -> Intervals:
+    def intervals(self, pilot: Sequence[Cells]) -> Intervals:
+        """From the held-out errors, and the whole `pilot`'s range."""
+        excerpts = map(Cells.take, pilot, thin_out(pilot, CELLS))
         return Intervals.fit(
-            np.concatenate([sample.truth for sample in self.comparisons]),
-            np.concatenate([sample.imputed for sample in self.comparisons]),
+            [sample.truth for sample in self.comparisons],
+            [sample.imputed for sample in self.comparisons],
+            np.concatenate([cells.values(self.withheld) for cells in excerpts]),
             self.imputer.scale_of(self.withheld),
         )
 
@@ -76,10 +79,9 @@ class Grading:
                 )
                 for views, s in excerpt
             ]
-            errors = [scale.to_levels(s.truth) - scale.to_levels(s.imputed) for s in samples]
-            poor = self.scores(samples)["grade"].to_numpy() == "poor"
-            return np.sqrt(column_means(np.concatenate(errors) ** 2)) + 1e-3, poor
+            levels = scale.to_levels(np.concatenate([sample.imputed for sample in samples]))
+            return standardise(levels), self.scores(samples)["grade"].to_numpy() == "poor"
 
-        error, poor = without(None)
-        errors, turn_poor = map(np.array, zip(*map(without, self.imputer.panel), strict=True))
-        return Reliance(np.maximum(errors / error, 1), turn_poor & ~poor)
+        levels, poor = without(None)
+        others, turn_poor = map(np.array, zip(*map(without, self.imputer.panel), strict=True))
+        return Reliance((others * levels).mean(axis=1), turn_poor & ~poor)

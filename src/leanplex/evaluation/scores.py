@@ -81,7 +81,7 @@ def score(samples: Sequence[Comparison], markers: Sequence[str]) -> pd.DataFrame
             "imputed_positive_share": ratio(calls, cells),
             "zero_share": ratio(zeros, cells),
         },
-        index=pd.Index(markers, name="marker_name", dtype=object),
+        index=pd.Index(list(markers), name="marker_name", dtype=object),
     )
 
 

@@ -54,11 +54,19 @@ def resampling_units(samples: Sequence[Cells]) -> list[list[Cells]]:
     return [[cells.take(strip == n)] for cells, strip in strips for n in np.unique(strip)]
 
 
+def in_held_out_strips(cells: Cells) -> np.ndarray:
+    """Every fourth strip across the slide, or of the table's rows where it has no positions."""
+    share = (
+        np.arange(len(cells)) / len(cells) if cells.positions is None else along_the_slide(cells)
+    )
+    return np.asarray((share * STRIPS).astype(int) % 4 == 1)
+
+
 def fold_units(samples: Sequence[Cells]) -> np.ndarray:
     """For each cell, the number of its patient, else of its sample, else of its quarter."""
     units, _ = groups([cells for cells in samples if len(cells)])
     if len(units) == 1:
-        return (along_the_slide(units[0][0]) * 4).astype(int)
+        return np.asarray(along_the_slide(units[0][0]) * 4, dtype=int)
     number = {cells: number for number, unit in enumerate(units) for cells in unit}
     return np.repeat([number.get(cells, 0) for cells in samples], list(map(len, samples)))
 

@@ -11,14 +11,15 @@ from leanplex.cells.ranks import column_means, positive_quantiles, spearman
 from leanplex.cells.sample import Array, Cells, spaced_rows
 from leanplex.cells.views import Views
 from leanplex.imputation.base import Imputer
-from leanplex.imputation.signature import Signature
+from leanplex.imputation.signature import Signature, traits
 
 CELLS = 5000
 FEWEST_CELLS = 50
 COLLAPSE = 0.25
-WIDEST = 3.0
 # Regions of one slide show none of the shift between slides.
-ONE_SLIDE_WIDENING = 1.25
+ONE_SLIDE_TRUST = 0.85
+# Below this, recovering a stained marker says little either way.
+CHANCE = 0.1
 SHARES = (0.25, 0.5, 0.9, 0.99)
 LARGEST_LOG = 25
 OTHER_SCALE = "the intensity scales differ"
@@ -26,11 +27,14 @@ OTHER_SCALE = "the intensity scales differ"
 
 @dataclass(frozen=True)
 class Check:
-    """`recovery` is each stained marker's Spearman when hidden and predicted from the rest."""
+    """`recovery` is each stained marker's Spearman when hidden and predicted from the rest.
+
+    `trust`, from 0 to 1, is how much of the pilot's recovery holds in this sample.
+    """
 
     cells: int
     problems: list[str] = field(default_factory=list)
-    widening: float = WIDEST
+    trust: float = 0.0
     recovery: dict[str, float | None] = field(default_factory=dict)
     pilot_recovery: dict[str, float | None] = field(default_factory=dict)
     gains: dict[str, float] = field(default_factory=dict)
@@ -72,9 +76,9 @@ class Reference:
             return Check(len(cells), problems)
         recovery = hide_and_recover(imputer, views)
         both = ~np.isnan(recovery + self.recovery)
-        here, there = (np.clip(scores[both], 0, 0.99) for scores in (recovery, self.recovery))
-        if not problems:
-            problems += self.signature.mislabelling(imputer.panel, stained, views)
+        here, there = (scores[both].clip(0) for scores in (recovery, self.recovery))
+        if not problems and self.signature.mislabelled(traits(stained, views)):
+            problems.append("its columns fit the pilot better under other names, as if mislabelled")
         if not views.markers[:, view.RANK].any():
             problems.append("no stained marker varies between its cells")
         elif both.sum() > 2 and there.mean() > 0.15 and here.mean() < COLLAPSE * there.mean():
@@ -82,8 +86,8 @@ class Reference:
                 f"its stained markers do not predict one another as in the pilot (Spearman "
                 f"{here.mean():.2f} against {there.mean():.2f}), so it may be another tissue"
             )
-        widening = np.sqrt(np.sum(1 - here**2) / np.sum(1 - there**2)) if both.any() else 1.0
-        widening = max(widening, 1) * (ONE_SLIDE_WIDENING if self.one_slide else 1)
+        trust = min((here + CHANCE).sum() / (there + CHANCE).sum(), 1) if both.any() else 1
+        trust *= ONE_SLIDE_TRUST if self.one_slide else 1
 
         def by_marker(values: Array) -> dict[str, float | None]:
             rounded = (None if np.isnan(value) else round(float(value), 3) for value in values)
@@ -93,7 +97,7 @@ class Reference:
         return Check(
             len(cells),
             problems,
-            round(min(float(widening), WIDEST), 3),
+            round(float(trust), 3),
             by_marker(recovery),
             by_marker(self.recovery),
             dict(zip(imputer.panel, gains, strict=True)),
@@ -119,19 +123,18 @@ class Reference:
 
 
 def looks_like_logs(logs: Array, raw: Array, *, sure_only: bool) -> bool:
-    if logs.max() > np.log(LARGEST_LOG):
+    """Both are log quantiles. Only markers that are bright in `raw` show a difference."""
+    bright = raw[2] > np.log(3)
+    if logs.max() > np.log(LARGEST_LOG) or not bright.any():
         return False
+    logs, raw = logs[:, bright], raw[:, bright]
     contrast = np.median((logs[-1] - logs[0]) / np.maximum(raw[-1] - raw[0], 1e-9))
-    if np.median(raw[1]) > np.log(LARGEST_LOG) and contrast < 0.45:
-        return True
-
-    def misfit(quantiles: Array) -> float:
-        gap = quantiles - raw
-        return float(
-            np.abs(gap - np.median(gap)).mean() + 2 * np.abs(gap - gap.mean(axis=0)).mean()
-        )
-
-    return not sure_only and misfit(np.log(np.expm1(np.exp(logs)))) < 0.6 * misfit(logs)
+    if np.median(raw[1]) > np.log(LARGEST_LOG):
+        return bool(contrast < 0.45)
+    # Small counts change little under log1p, so undoing it must also restore their size.
+    undone = np.log(np.expm1(np.exp(logs)))
+    restored = np.abs(undone - raw).mean() < 0.5 * np.abs(logs - raw).mean()
+    return bool(contrast < 0.65 and restored and not sure_only)
 
 
 def log_quantiles(stained: Cells) -> Array:

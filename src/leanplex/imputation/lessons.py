@@ -34,7 +34,8 @@ class Recipe:
 
 def stand_in(cells: Cells, rng: np.random.Generator) -> Cells:
     """A part of a sample that could pass for another: a tile, thinned, or short of a cell type."""
-    cells = cells.window(rng.integers(200, 1000) if rng.random() < 0.8 else LARGEST_STAND_IN, rng)
+    tile = int(rng.integers(200, 1000))
+    cells = cells.window(tile if rng.random() < 0.8 else LARGEST_STAND_IN, rng)
     keep = np.ones(len(cells), bool)
     if rng.random() < 0.35:
         marker = np.nan_to_num(cells.intensities[:, rng.integers(len(cells.markers))])
@@ -87,7 +88,7 @@ class Lessons:
     def batch(self, hidden: Array, rng: np.random.Generator) -> tuple[Array, Array]:
         """Noisy inputs less the `hidden` markers, and targets for all that are not shown."""
         (size, markers), members, recipe = hidden.shape, len(hidden) // BATCH, self.recipe
-        rows = rng.integers(len(self.views), size=size)
+        rows: Array = rng.integers(len(self.views), size=(size,))
         views, targets = self.views.take(rows), self.targets[rows]
         # One draw moves all of a marker's views, so that none can be used to cancel the noise.
         noise = rng.standard_normal((2, size, 1, markers), np.float32)

@@ -10,7 +10,7 @@ from pydantic import BaseModel, JsonValue
 from leanplex.cells.sample import Array, Cells, positions_of
 from leanplex.errors import listed
 from leanplex.imputation.base import Imputer
-from leanplex.imputation.check import FEWEST_CELLS, WIDEST, Check, Reference
+from leanplex.imputation.check import FEWEST_CELLS, Check, Reference
 from leanplex.imputation.intervals import Intervals
 
 # More digits would only show the rounding of float32.
@@ -44,13 +44,24 @@ class Description(BaseModel):
 
 @dataclass(frozen=True, eq=False)
 class Reliance:
-    """Stained x withheld markers: how the error grows without that stain, and if it turns poor."""
+    """Stained x withheld markers: what is left without that stain, and whether it is poor.
 
-    error_growth: Array
+    `likeness` is the correlation between a marker imputed with and without the stain.
+    """
+
+    likeness: Array
     turns_poor: Array
 
     def of(self, columns: Array) -> Self:
-        return type(self)(self.error_growth[:, columns], self.turns_poor[:, columns])
+        return type(self)(self.likeness[:, columns], self.turns_poor[:, columns])
+
+    def trust(self, missing: Array) -> Array:
+        """From 0 to 1 for each withheld marker: in one row, or in one for each cell."""
+        if not missing.any():
+            return np.ones((1, self.likeness.shape[1]))
+        # Stains that stand in for each other are only missed once several are gone.
+        several = (missing.sum(axis=1, keepdims=True) - 1).clip(0) / max(missing.shape[1] - 1, 1)
+        return np.asarray(np.exp(missing @ np.log(self.likeness.clip(1e-3, 1))) * (1 - several))
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,17 +99,8 @@ class Model:
         check = self.reference.check(self.imputer, cells, views)
         check = self.with_missing(check, ~views.present, markers, reliance, failed)
         values = rounded(self.imputer.impute(views, markers))
-        widening = np.full((1, len(markers)), check.widening, np.float32)
-        if not views.present.all():
-            growth = (~views.present) @ (reliance.error_growth**2 - 1).astype(np.float32)
-            # Two stains that stand in for each other are only missed when both are gone.
-            several = (
-                WIDEST * ((~views.present).sum(axis=1, keepdims=True) - 1).clip(0) / len(self.panel)
-            )
-            widening = widening * np.sqrt(1 + growth + several.astype(np.float32) ** 2)
-        low, high = self.intervals.of(columns).around(
-            values, self.imputer.scale_of(markers), widening
-        )
+        trust = check.trust * reliance.trust(~views.present)
+        low, high = self.intervals.of(columns).around(values, self.imputer.scale_of(markers), trust)
         return Imputed(values, low, high, check)
 
     def with_missing(
@@ -111,7 +113,7 @@ class Model:
     ) -> Check:
         """Record missing stains, and object where one that nobody named spoils a marker."""
         counts = missing.sum(axis=0)
-        gone = counts > max(len(missing) / 2, 0)
+        gone = counts > len(missing) / 2
         unexpected = gone & ~np.isin(self.panel, list(failed))
         spoiled = np.array(markers, dtype=object)[reliance.turns_poor[gone].any(axis=0)]
         problems = list(check.problems)
@@ -131,9 +133,7 @@ class Model:
 
 
 def rounded(values: Array) -> Array:
-    """To `DIGITS` significant digits, in place."""
-    for column in values.T:
-        size = np.floor(np.log10(np.abs(column), out=np.zeros_like(column), where=column != 0))
-        factor = 10.0 ** (DIGITS - 1 - size).clip(0, 22)
-        column[:] = np.rint(column * factor) / factor + 0.0
-    return values
+    """To `DIGITS` significant digits."""
+    size = np.floor(np.log10(np.abs(values), out=np.zeros_like(values), where=values != 0))
+    factor = 10.0 ** (DIGITS - 1 - size).clip(0, 22)
+    return np.asarray(np.rint(values * factor) / factor + 0.0)

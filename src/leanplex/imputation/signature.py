@@ -22,16 +22,17 @@ EXAMPLES = 40
 CELLS = 2000
 SHUFFLES = 500
 # What slides differ by in each trait even when the pilot shows less, in the order of `traits`.
-SLACK = np.array([0.05, 0.25, 0.4, 0.15, 0.15, 0.08, 0.08])
+SLACK = np.array([0.05, 0.25, 0.4, 0.15, 0.15, 0.08, 0.08, 0.4])
 CORRELATION_SLACK = 0.1
-BETTER_SHUFFLES = 0.03
+BETTER_SHUFFLES = 0.025
 CLEARLY_BETTER = 1.0
-DECISIVE = 8.0
+SWAPS = 8
+FAR_BETTER, DECISIVE = 1.3, 4.0
 
 
 @dataclass(frozen=True, eq=False)
 class Signature:
-    """The pilot's mean and spread of traits that no gain changes.
+    """The pilot's mean and spread of its markers' traits. Only the last one changes with gain.
 
     A row is a marker: its correlation with each stained marker, then its own traits.
     """
@@ -59,34 +60,40 @@ class Signature:
         costs[:, :, :count] /= 2
         return np.asarray(np.nansum(costs, axis=(1, 2)))
 
-    def mislabelling(self, panel: Sequence[str], stained: Cells, views: Views) -> list[str]:
-        observed = traits(stained, views)
-        given = np.arange(len(panel))
-        # A marker that is constant or missing has no traits, so no other name would suit it.
-        movable = given[views.markers[:, view.RANK].any(axis=0)]
-        if len(movable) < 2:
-            return []
-        shuffles = np.tile(given, (SHUFFLES, 1))
-        shuffles[:, movable] = np.random.default_rng(0).permuted(shuffles[:, movable], axis=1)
-        misfit = self.misfits(observed, given[None])[0]
-        if np.mean(self.misfits(observed, shuffles) < misfit - CLEARLY_BETTER) > BETTER_SHUFFLES:
-            return [
-                "its columns fit the pilot better under other names, so they may be mislabelled"
-            ]
+    def least_misfit(self, observed: Array, order: Array, movable: Array) -> float:
+        """Swap pairs of columns for as long as that lowers the misfit."""
         pairs = np.array(list(combinations(movable, 2)))
-        swaps = np.tile(given, (len(pairs), 1))
-        np.put_along_axis(swaps, pairs, pairs[:, ::-1], axis=1)
-        gains = misfit - np.concatenate(
-            [
-                self.misfits(observed, part)
-                for part in np.array_split(swaps, len(panel))
-                if len(part)
-            ]
-        )
-        if gains.max() > DECISIVE + 0.1 * misfit:
-            first, second = (panel[marker] for marker in pairs[gains.argmax()])
-            return [f"{first} and {second} look swapped, so they may be mislabelled"]
-        return []
+        pairs = pairs[spaced_rows(len(pairs), SHUFFLES)]
+        for _ in range(SWAPS):
+            swaps = np.tile(order, (len(pairs), 1))
+            np.put_along_axis(swaps, pairs, order[pairs[:, ::-1]], axis=1)
+            options = np.vstack([order, swaps])
+            misfits = self.misfits(observed, options)
+            order = options[misfits.argmin()]
+            if not misfits.argmin():
+                break
+        return float(misfits.min())
+
+    def mislabelled(self, observed: Array) -> bool:
+        """Brightness can speak for the given names, but never against them."""
+        blind = observed.copy()
+        blind[:, -1] = np.nan
+        return self.fits_better_renamed(observed) and self.fits_better_renamed(blind)
+
+    def fits_better_renamed(self, observed: Array) -> bool:
+        """True if many shuffles of the names fit better, or one fits far better."""
+        given = np.arange(len(observed))
+        # A marker that is constant or missing has no traits, so no other name would suit it.
+        movable = given[~np.isnan(observed).all(axis=1)]
+        if len(movable) < 2:
+            return False
+        orders = np.tile(given, (SHUFFLES, 1))
+        orders[1:, movable] = np.random.default_rng(0).permuted(orders[1:, movable], axis=1)
+        misfits = self.misfits(observed, orders)
+        if np.mean(misfits < misfits[0] - CLEARLY_BETTER) > BETTER_SHUFFLES:
+            return True
+        best = self.least_misfit(observed, orders[misfits.argmin()], movable)
+        return bool(misfits[0] > FAR_BETTER * best + DECISIVE)
 
 
 def traits(stained: Cells, views: Views) -> Array:
@@ -111,6 +118,7 @@ def traits(stained: Cells, views: Views) -> Array:
         relative(correlation(views.markers[:, view.AROUND.stop - 2])),
         correlation(views.form[:, [view.SHAPE.start]]),
         correlation(views.form[:, [view.SPACING.start + 1]]),
+        middle - column_means(middle),
     ]
     table = np.column_stack([correlation_matrix(ranks), *own])
     flat = ~ranks.any(axis=0)

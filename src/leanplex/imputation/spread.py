@@ -67,12 +67,12 @@ def fit_marker(level: Array, truth: Array) -> tuple[Array, Array, float]:
     if not len(truth):
         return SHARES, np.zeros_like(SHARES), 0.0
     stained = np.sort(truth)
-    zeros = np.count_nonzero(stained == 0)
+    zeros = int(np.sum(stained == 0))
     faintest = float(np.quantile(stained[stained > 0], 0.01)) if stained[-1] > 0 else 0.0
     if zeros and stained[0] == 0:
         # Cells that are only probably zero get a trace, which keeps their order.
         chance = isotonic_regression(truth[np.argsort(level)] == 0, increasing=False).x
-        sure = min(zeros, np.count_nonzero(chance > SURELY_ZERO))
+        sure = min(zeros, int(np.sum(chance > SURELY_ZERO)))
         stained[sure:zeros] = np.linspace(0, stained[min(zeros, len(stained) - 1)], zeros - sure)
     return np.quantile(level, SHARES), np.quantile(stained, SHARES), faintest
 

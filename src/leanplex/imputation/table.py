@@ -27,15 +27,18 @@ class TableImputer(Imputer):
         from leanplex.imputation.training import train
 
         lessons = Lessons.draw(pilot, self.panel, self.scale, self.recipe, rng)
-        members = 1 if self.any_panel else MEMBERS
-        steps = int(np.clip(sum(map(len, pilot)) / CELLS_PER_STEP, FEWEST_STEPS, MOST_STEPS))
-        steps *= 2 if self.any_panel else 1
+        members, steps = self.schedule(sum(map(len, pilot)))
         task = "any panel" if self.any_panel else f"{len(self.panel)} markers"
         batches = (
             lessons.batch(self.hidden(members * BATCH, rng), rng)
             for _ in track(range(steps), f"Training for {task}")
         )
         return train(batches, steps, self.recipe.weight_decay, rng)
+
+    def schedule(self, cells: int) -> tuple[int, int]:
+        """How many networks to train on so many cells, and for how many steps."""
+        steps = int(np.clip(cells / CELLS_PER_STEP, FEWEST_STEPS, MOST_STEPS))
+        return (1, 2 * steps) if self.any_panel else (MEMBERS, steps)
 
     def hidden(self, cells: int, rng: np.random.Generator) -> Array:
         """Which of the panel's markers to hide from each of so many training cells."""

@@ -59,7 +59,7 @@ def with_gates(samples: Sequence[Cells], sheet: Sheet, channels: Sequence[str]) 
             f"{listed(cells.sample for cells in samples)}. Use their names, or `gates` for all."
         )
     return [
-        cells if column is None else replace(cells, gates=gates[column].dropna().to_dict())
+        cells if column is None else replace(cells, gates=dict(gates[column].dropna()))
         for cells, column in zip(samples, found, strict=True)
     ]
 
@@ -96,7 +96,9 @@ def with_cell_types(samples: Sequence[Cells], sheet: Sheet) -> tuple[list[Cells]
     typed = []
     for cells in samples:
         members = np.asarray(groups.get(cells.sample, []), dtype=int)
-        found = pd.Index(rows["CellID"].iloc[members]).get_indexer(pd.Index(cells.ids).astype(str))
+        found = pd.Index(rows["CellID"].iloc[members]).get_indexer(
+            pd.Index(np.asarray(cells.ids)).astype(str)
+        )
         typed.append(replace(cells, types=np.append(codes[members], -1)[found]))
     if len(set(np.concatenate([np.unique(np.asarray(cells.types)) for cells in typed])) - {-1}) < 2:
         raise InputError(

@@ -80,7 +80,7 @@ def expected_tables(images: list[PurePath], masks: list[PurePath]) -> dict[str, 
         method, _, name = folder.partition("-")
         if name in by_name:
             tables = [f"{name}--{method}_{part}", f"{folder}_{part}"]
-            tables += [folder] * part.startswith("cell")
+            tables += [folder, name] * part.startswith("cell")
         elif folder in by_name:
             name, tables = folder, [folder] * part.startswith("cell")
         else:

@@ -46,7 +46,7 @@ def write_archive(path: Path, kind: str, description: Mapping[str, Any], parts: 
     with zipfile.ZipFile(path, "w") as archive:
         archive.writestr(zipfile.ZipInfo(DESCRIPTION), text, zipfile.ZIP_DEFLATED)
         for part, arrays in parts.items():
-            for name, array in arrays.items():
+            for name, array in sorted(arrays.items()):
                 np.save(buffer := io.BytesIO(), array, allow_pickle=False)
                 member = zipfile.ZipInfo(f"{part}/{name}.npy")
                 archive.writestr(member, buffer.getvalue(), zipfile.ZIP_DEFLATED)
@@ -73,7 +73,7 @@ def open_archive(path: Path, kind: str) -> Iterator[tuple[Any, dict[str, dict[st
                     f"{kind}. Check the path."
                 )
             parts: dict[str, dict[str, Array]] = defaultdict(dict)
-            for member in set(archive.namelist()) - {DESCRIPTION}:
+            for member in sorted(set(archive.namelist()) - {DESCRIPTION}):
                 part, name = member.removesuffix(".npy").split("/")
                 parts[part][name] = np.load(io.BytesIO(archive.read(member)), allow_pickle=False)
         yield description, parts

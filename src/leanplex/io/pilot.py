@@ -49,7 +49,7 @@ def read_pilot(
     """`named` channels are markers whatever they look like."""
     sources = project.tissues
     channels = sources[0].channels
-    imputed = frozenset().union(*(source.imputed for source in sources))
+    imputed = project.imputed
     if guessed := [name for name in named if name in imputed]:
         raise InputError(
             f"{project.name}: {listed(guessed)} is on record as imputed. Leave it out."
@@ -60,16 +60,7 @@ def read_pilot(
     kinds |= dict.fromkeys(imputed & kinds.keys(), "imputed")
     kinds |= dict.fromkeys(kinds.keys() & ignore, "ignored")
     wanted = [name for name, kind in kinds.items() if kind in ("antibody", "nuclear")]
-    if len(wanted) > MOST_MARKERS:
-        raise InputError(
-            f"{sources[0].table.name} has {len(wanted)} markers, and the limit is {MOST_MARKERS}. "
-            "Leave some out with --ignore."
-        )
-    parts = []
-    for source in track(sources, "Reading tables"):
-        source.require_every_listed_marker()
-        require_same_markers(source, sources[0], ignore)
-        parts += [(source, part) for part in source.read(source.find(wanted))]
+    parts = read_parts(sources, wanted, ignore)
     require_distinct([part.cells for _, part in parts], project)
     low = np.fmin.reduce([np.fmin.reduce(p.cells.intensities, initial=np.inf) for _, p in parts])
     high = np.fmax.reduce([np.fmax.reduce(p.cells.intensities, initial=-np.inf) for _, p in parts])
@@ -87,6 +78,23 @@ def read_pilot(
     return Pilot(
         parts, [c for c in channels if c.name in wanted and c.name not in constant], decisions
     )
+
+
+def read_parts(
+    sources: Sequence[Source], wanted: Sequence[str], ignore: Collection[str] = ()
+) -> list[tuple[Source, Part]]:
+    """The samples of tables that must all have the same markers."""
+    if len(wanted) > MOST_MARKERS:
+        raise InputError(
+            f"{sources[0].table.name} has {len(wanted)} markers, and the limit is {MOST_MARKERS}. "
+            "Leave some out with --ignore."
+        )
+    parts = []
+    for source in track(sources, "Reading tables"):
+        source.require_every_listed_marker()
+        require_same_markers(source, sources[0], ignore)
+        parts += [(source, part) for part in source.read(source.find(wanted))]
+    return parts
 
 
 def require_same_markers(source: Source, first: Source, ignore: Collection[str]) -> None:

@@ -29,6 +29,11 @@ class Project:
     inputs: list[Path] = field(default_factory=list)
 
     @property
+    def imputed(self) -> frozenset[str]:
+        """The markers on record as imputed in any of the tables."""
+        return frozenset().union(*(source.imputed for source in self.sources))
+
+    @property
     def tissues(self) -> list[Source]:
         """One table for each sample: the first of those that describe the same tissue."""
         return [source for source in self.sources if source.primary]

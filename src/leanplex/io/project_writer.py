@@ -10,11 +10,12 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from leanplex.cells.sample import Array
-from leanplex.io.layout import FOLDERS, IMAGE, stem
+from leanplex.io.layout import FOLDERS, IMAGE
 from leanplex.io.marker_sheet import MarkerSheet
 from leanplex.io.output import file_name
 from leanplex.io.project import Project, list_files
 from leanplex.io.source import Source
+from leanplex.io.tables import Edit
 
 WRITES = (*FOLDERS, "qc", "markers.csv", "samples.csv", "report.html")
 
@@ -35,12 +36,13 @@ def table_names(project: Project) -> dict[Source, str]:
 
 
 def qc_path(folder: Path, source: Source, table_name: str, sample: str, ending: str) -> Path:
-    """Named after the sample, or after the table where a sample has several."""
-    name = sample if source.primary else stem(Path(table_name))
-    name += "" if source.primary or sample == source.name else f"--{sample}"
-    name += ".2" if not source.primary and name == sample else ""
     (folder / "qc").mkdir(exist_ok=True)
-    return folder / "qc" / f"{file_name(name)}.{ending}"
+    return folder / "qc" / f"{source.qc_name(table_name, sample)}.{ending}"
+
+
+def write_table(folder: Path, source: Source, table_name: str, edit: Edit) -> None:
+    (folder / "quantification").mkdir(exist_ok=True)
+    source.table.write(folder / "quantification" / table_name, edit)
 
 
 def in_order_of(header: Sequence[str], first: Sequence[str]) -> list[str]:
@@ -85,8 +87,8 @@ def image_links(project: Project) -> dict[Path, Path]:
         for file in list_files(project.root):
             if file.parts[0] in FOLDERS[1:] and IMAGE.search(file.name):
                 # Classic MCMICRO looks for images at the top of `registration`.
-                name = Path("registration", file.name) if file.parts[0] == "registration" else file
-                links[name] = project.root / file
+                link = Path("registration", file.name) if file.parts[0] == "registration" else file
+                links[link] = project.root / file
     else:
         for source in reversed(project.sources):
             name = file_name(source.name)

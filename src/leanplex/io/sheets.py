@@ -53,9 +53,9 @@ def read_text(path: Path, anchors: Sequence[str]) -> pd.DataFrame:
             cause = str(error).strip()
             raise InputError(f"{path} has a row wider than its header: {cause}. Mend it.") from None
     rows = rows.iloc[1:, text.used].apply(lambda column: column.str.strip())
-    rows = rows[(rows != "").any(axis=1)].reset_index(drop=True)
-    rows.attrs["decimal"] = "," if text.decimal_comma else "."
-    return rows.set_axis(text.columns, axis=1)
+    sheet = pd.DataFrame(rows[(rows != "").any(axis=1)].to_numpy(), columns=text.columns)
+    sheet.attrs["decimal"] = "," if text.decimal_comma else "."
+    return sheet
 
 
 def require_columns(sheet: pd.DataFrame, *columns: str) -> None:

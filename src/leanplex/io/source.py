@@ -14,10 +14,13 @@ from leanplex.cells.channels import Channel, classify
 from leanplex.cells.damage import Rounds
 from leanplex.cells.sample import Array, Cells
 from leanplex.errors import InputError, listed
-from leanplex.io.delimited import to_numbers
+from leanplex.io.delimited import reading, to_numbers
 from leanplex.io.images import check_channels
 from leanplex.io.marker_sheet import MarkerSheet
+from leanplex.io.output import file_name
 from leanplex.io.tables import Table
+
+REPAIRS = "repaired.parquet"
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,8 +126,30 @@ class Source:
             cells = replace(cells, markers=tuple(markers), intensities=measured)
             losses = rounds.losses(stains)
             intact = rounds.without_lost(cells, list(markers.values()), losses)
-            parts.append(Part(rows, intact, measured, losses))
+            parts.append(Part(rows, self.without_repairs(intact, markers), measured, losses))
         return parts
+
+    def without_repairs(self, cells: Cells, markers: Mapping[str, str]) -> Cells:
+        """Values that `repair` filled in are estimates, so they count as missing."""
+        if self.path is None:
+            return cells
+        table = self.path.resolve()
+        record = table.parent.parent / "qc" / f"{self.qc_name(table.name, cells.sample)}.{REPAIRS}"
+        if table.parent.name != "quantification" or not record.is_file():
+            return cells
+        with reading(record):
+            repairs = pd.read_parquet(record, columns=["CellID", "marker_name"])
+        intensities = np.array(cells.intensities, order="F")
+        for column, name in zip(intensities.T, markers.values(), strict=True):
+            repaired = repairs["CellID"][repairs["marker_name"] == name]
+            column[pd.Index(np.asarray(cells.ids)).isin(repaired)] = np.nan
+        return replace(cells, intensities=intensities)
+
+    def qc_name(self, table_name: str, sample: str) -> str:
+        """Files in qc/ are named after the sample, or after the table for its further tables."""
+        if self.primary:
+            return file_name(sample)
+        return file_name(table_name if sample == self.name else f"{table_name}--{sample}")
 
     def samples(self, markers: Sequence[str]) -> list[tuple[Array, Cells]]:
         columns = self.table.columns
@@ -150,11 +175,11 @@ class Source:
         images = texts[-1].to_pandas() if columns.image else pd.Series([], dtype=str)
         if images.nunique() < 2:
             return [(np.arange(len(cells)), self.named(cells, self.name))]
-        parts = images.groupby(images, sort=False).indices.items()
-        return [(np.asarray(rows), self.named(cells.take(rows), str(n))) for n, rows in parts]
+        parts = {str(n): np.asarray(r) for n, r in images.groupby(images).indices.items()}
+        return [(rows, self.named(cells.take(rows), name)) for name, rows in parts.items()]
 
     def named(self, cells: Cells, sample: str) -> Cells:
-        ids = pd.Index(cells.ids)
+        ids = pd.Index(np.asarray(cells.ids))
         if ids.has_duplicates:
             raise InputError(
                 f"{self.table.name} has CellID {ids[ids.duplicated()][0]} more than once. "

@@ -107,6 +107,19 @@ def embeddings(stained: Array, sample: Comparison) -> str:
     return drawn.address
 
 
+def loss_by_round(cells: Cells, losses: Mapping[int, Array]) -> str:
+    places, columns = np.asarray(cells.positions), min(len(losses), 4)
+    lines = -(-len(losses) // columns)
+    with picture(2.4 * columns, 2.5 * lines) as drawn:
+        for place, (turn, lost) in enumerate(losses.items(), 1):
+            axes = drawn.figure.add_subplot(lines, columns, place)
+            dots(axes, places[spaced_rows(len(places), SHOWN_CELLS)], "#d5d9de")
+            gone = places[lost][spaced_rows(lost.sum(), SHOWN_CELLS)]
+            axes.plot(*gone.T, ".", color=ORANGE, markersize=2.5, rasterized=True)
+            axes.set_title(f"round {turn}: {lost.sum():,} cells lost")
+    return drawn.address
+
+
 def matched_levels(truth: Array, imputed: Array) -> tuple[Array, Array]:
     """Both as levels on the truth's scale, with the slide's gain given to the imputed columns."""
     scale = Scale.fit([Cells("", (), truth)])

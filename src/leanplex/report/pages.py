@@ -15,6 +15,7 @@ from leanplex.imputation.model import Description
 from leanplex.report import figures
 
 EXAMPLES = 4
+MAPS = 8
 
 
 def cell_text(value: object) -> str:
@@ -107,6 +108,30 @@ def impute_page(
     samples["missing_values"] = [sum(counts.values()) for counts in samples["missing_values"]]
     done = [check for check in checks if check["status"] != "refused"]
     render(folder, "impute", **promises(description), checks=checks, samples=samples, done=done)
+
+
+def repair_page(
+    folder: Path, repair: Mapping[str, Any], losses: Sequence[tuple[Cells, Mapping[int, Array]]]
+) -> None:
+    """`losses` gives each sample's lost cells by round."""
+    damaged = [
+        (cells, {turn: lost for turn, lost in rounds.items() if lost.any()})
+        for cells, rounds in losses
+        if cells.positions is not None and any(lost.any() for lost in rounds.values())
+    ]
+    damaged.sort(key=lambda pair: -sum(lost.mean() for lost in pair[1].values()))
+    repairs = pd.concat(repair["repairs"].values())
+    render(
+        folder,
+        "repair",
+        summary=repair["summary"],
+        notes=repair["notes"],
+        markers=repairs.groupby(["marker_name", "grade"], sort=False)
+        .size()
+        .reset_index(name="values"),
+        maps=[(cells.sample, figures.loss_by_round(cells, lost)) for cells, lost in damaged[:MAPS]],
+        unmapped=len(damaged[MAPS:]),
+    )
 
 
 def evaluate_page(

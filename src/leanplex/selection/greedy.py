@@ -23,7 +23,7 @@ def with_swaps(panel: Array, rules: Rules, additions: Objective) -> Array:
     improved = True
     while improved:
         improved = False
-        for marker in np.flatnonzero(panel & ~rules.keep):
+        for marker in np.flatnonzero(panel & ~rules.keep).tolist():
             worth = replacements(panel, marker, rules, additions)
             if worth.max() > worth[marker] + 1e-9:
                 panel[[marker, worth.argmax()]] = False, True

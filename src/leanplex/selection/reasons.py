@@ -40,7 +40,7 @@ def reasons(evidence: Evidence, rules: Rules, panel: Array) -> pd.DataFrame:
     additions, with_all = objective(evidence), recovered(evidence.within_samples, panel)
     unkept = replace(rules, keep=np.zeros_like(panel))
     rows = {}
-    for marker in np.flatnonzero(panel):
+    for marker in np.flatnonzero(panel).tolist():
         others = panel & (markers != markers[marker])
         loss = np.where(panel, 0, with_all - recovered(evidence.within_samples, others))
         worth = np.where(panel, -np.inf, replacements(panel, marker, unkept, additions))

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import TypeVar
@@ -131,17 +131,23 @@ def design(
         table = reasons(evidence, rules, chosen)
         if not panel and not chosen.all():
             units = resampling_units(outer.rest)
-            table["stability"] = stability(select, evidence, units, rules, len(stain))[chosen]
+            # The method did not pick the markers that are stained only for being poor.
+            forced = chosen & ~choose(rules, len(stain))
+            held = replace(rules, keep=rules.keep | forced)
+            picked = stability(select, evidence, units, held, len(stain))
+            table["stability"] = np.where(forced, np.nan, picked)[chosen]
         table = panel_table(names, grading.scores(), table, cells)
         final = new_imputer(seed=seed).fit(cells, stain)
         model = Model(
             describe(table, curve, settings, outer, cells),
             final,
-            grading.intervals(),
+            grading.intervals(cells),
             Reference.fit(final, cells, grading.recovery()),
             grading.reliance(),
         )
-        notes += how_chosen(request, method, outer, trial.markers[chosen & ~proposed], chosen.all())
+        notes += how_chosen(
+            request, method, outer, trial.markers[chosen & ~proposed], stain == names
+        )
         result = Design(table, curve, plan, read.decisions, model, notes)
         if folder:
             from leanplex.report.pages import design_page, examples
@@ -208,7 +214,7 @@ def grade(
 def panel_table(
     markers: Sequence[str], scores: pd.DataFrame, picks: pd.DataFrame, samples: Sequence[Cells]
 ) -> pd.DataFrame:
-    table = scores.rename(columns={"spearman": "score"}).reindex(markers).join(picks)
+    table = scores.rename(columns={"spearman": "score"}).reindex(list(markers)).join(picks)
     table["role"] = table["grade"].map({"good": "impute", "fair": "impute", "poor": "drop"})
     table["role"] = table["role"].astype(object).where(table["grade"].notna(), "stain")
     gated = {marker for cells in samples for marker in cells.gates}

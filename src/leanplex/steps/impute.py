@@ -153,8 +153,7 @@ class Outcome:
             if self.edit:
                 writer.write_parquet(writer.qc_path(*where, "intervals.parquet"), intervals)
         if self.edit:
-            (folder / "quantification").mkdir(exist_ok=True)
-            source.table.write(folder / "quantification" / table_name, self.edit)
+            writer.write_table(folder, source, table_name, self.edit)
 
 
 def impute(

@@ -1,0 +1,118 @@
+"""Which columns are markers, and whether sheet, table and image agree."""
+
+import numpy as np
+import pytest
+import tifffile
+
+from leanplex import InputError, names
+from leanplex.cells.channels import classify
+from leanplex.io.columns import Columns
+from leanplex.io.marker_sheet import MarkerSheet
+from leanplex.io.project import open_project
+
+KINDS = {
+    "repeat": ["DNA2", "DNA_7", "DAPI_2", "Hoechst 3", "HOECHST12", "DAPI-R2", "DNA (4)"],
+    "blank": ["BG1", "A488", "AF555", "A647_2", "Blank", "Empty 3", "Goat_IgG-AF488", "AF"],
+    "antibody": ["AFP", "DNA-PK", "DNAJB1", "DAPK1", "CD4 Cy7", "A20", "BGN", "IgG", "HH3", "AR"],
+}
+
+
+@pytest.mark.parametrize(("kind", "name"), [(k, n) for k, some in KINDS.items() for n in some])
+def test_a_channel_is_known_by_its_name(kind, name):
+    assert [channel.kind for channel in classify(["DNA1", name])] == ["nuclear", kind]
+
+
+def test_a_histone_is_the_nuclear_stain_where_there_is_no_dye():
+    assert [c.kind for c in classify(["H3K27me3", "HH3"])] == ["antibody", "nuclear"]
+
+
+def test_rounds_follow_the_repeated_nuclear_stain():
+    channels = classify(["DNA1", "CD3", "CD4", "DNA2", "CD8", "CD20"])
+    assert [(c.round, c.filter) for c in channels[3:]] == [(2, "1"), (2, "2"), (2, "3")]
+
+
+def test_a_round_that_does_not_list_its_nuclear_stain_keeps_a_place_for_it():
+    channels = classify(["DAPI", "CD3", "CD4", "CD8", "CD20"], list("11122"))
+    assert [c.filter for c in channels] == list("12323")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("sheet", "rows", "antibodies", "rounds"),
+    [
+        ("backsub", 37, 36, 1),
+        ("byte-order-mark", 16, 9, 4),
+        ("cycle-column", 4, 3, 4),
+        ("galaxy", 36, 25, 9),
+        ("nf-core", 12, 9, 3),
+        ("no-header", 15, 7, 3),
+        ("round-column-crlf", 2, 1, 1),
+    ],
+)
+def test_real_marker_sheets(sheet, rows, antibodies, rounds, data):
+    read = MarkerSheet.read(data / "marker-sheets" / f"{sheet}.csv")
+    channels = classify(read.markers, read.column("cycle_number"), read.column("filter"))
+    assert len({channel.name for channel in channels}) == rows
+    assert sum(channel.kind == "antibody" for channel in channels) == antibodies
+    assert (channels[0].kind, channels[-1].round) == ("nuclear", rounds)
+
+
+def test_extra_measurements_are_never_markers():
+    header = (
+        "CellID DNA CD3 CD3_intensity_median DNA_gini_index perimeter X_centroid Y_centroid kmeans"
+    )
+    columns = Columns.of(header.split(), "t")
+    assert (columns.markers, columns.insert_at) == (["DNA", "CD3"], 6)
+
+
+def test_older_tables_swap_x_and_y_and_name_the_mask():
+    header = "CellID DNA_cellMask CD3_cellMask X_position Y_position Area CD3_nucleiMask"
+    columns = Columns.of(header.split(), "t")
+    assert (columns.markers, columns.suffix) == (["DNA", "CD3"], "_cellMask")
+    assert columns.positions == ("Y_position", "X_position")
+
+
+def test_names_match_across_case_and_punctuation_when_one_fits():
+    assert names.require(["alpha_SMA", "KI67"], ["Ki-67", "alpha-SMA"], "t") == [
+        "alpha-SMA",
+        "Ki-67",
+    ]
+    with pytest.raises(InputError, match=r"CD8 \(nearest: CD8a"):
+        names.require(["CD8"], ["CD8a", "SMA"], "t")
+    with pytest.raises(InputError, match="could be CD-11 or CD1_1"):
+        names.require(["cd11"], ["CD-11", "CD1_1"], "t")
+
+
+def small_project(folder, sheet, columns="DNA,CD3,CD8", channels=None):
+    (folder / "quantification").mkdir()
+    (folder / "quantification/s.csv").write_text(
+        f"CellID,{columns},X_centroid,Y_centroid\n3,1,2,3,4,5"
+    )
+    (folder / "markers.csv").write_text("\n".join(["marker_name", *sheet.split()]))
+    if channels:
+        (folder / "registration").mkdir()
+        metadata = {"axes": "CYX", "Channel": {"Name": channels.split()}}
+        image = np.zeros((3, 64, 80), np.uint16)
+        tifffile.imwrite(
+            folder / "registration/s.ome.tif", image, photometric="minisblack", metadata=metadata
+        )
+    (source,) = open_project(folder).sources
+    source.require_every_listed_marker()
+    return source.channels
+
+
+@pytest.mark.parametrize("sheet", ["DNA CD3", "DNA CD3 CD8 CD4"])
+@pytest.mark.parametrize(("channels", "other"), [(None, "s.csv"), ("DNA CD3 CD8", "s.ome.tif")])
+def test_a_sheet_of_the_wrong_length_gives_both_counts_and_files(sheet, channels, other, tmp_path):
+    with pytest.raises(InputError, match=f"markers.csv lists {len(sheet.split())} .*{other} has 3"):
+        small_project(tmp_path, sheet, channels=channels)
+
+
+def test_a_repeated_name_is_paired_by_position(tmp_path):
+    channels = small_project(tmp_path, "DNA CD3 DNA", "DNA_1,CD3,DNA_2")
+    assert [(c.name, c.kind) for c in channels][::2] == [("DNA_1", "nuclear"), ("DNA_2", "repeat")]
+
+
+def test_an_image_in_another_order_shows_both(tmp_path):
+    with pytest.raises(InputError, match=r"DNA, CD8, CD3, but .* DNA, CD3, CD8"):
+        small_project(tmp_path, "DNA CD3 CD8", channels="DNA CD8 CD3")
