@@ -91,6 +91,7 @@ def test_a_partition_file_counts_columns_after_the_identifier(scores, tmp_path, 
         ("rt\t1\t2\t3", 3, "too few markers"),
         ("1\t2\t3\t4\t5", 2, "not a partition"),
         ("", 2, "not a partition"),
+        ("rt\t\t2\t3\t4\t5\t6", 2, "not a partition"),
     ],
 )
 def test_a_bad_partition_is_refused(scores, tmp_path, line, count, message):
@@ -111,6 +112,7 @@ def test_a_bad_partition_is_refused(scores, tmp_path, line, count, message):
         (lambda t: t.drop(columns="CK5"), "no marker is named CK5"),
         (lambda t: t.assign(sample="s"), "lists s twice"),
         (lambda t: t.drop(columns="sample"), "first column"),
+        (lambda t: t.replace("s299", "Total"), "row Total"),
         (lambda t: t.assign(**dict.fromkeys("BCDE", t["A"])), "every order ties"),
     ],
 )

@@ -20,7 +20,7 @@ def read_partition(
     with reading(path):
         lines = path.read_text(encoding="utf-8-sig").strip().splitlines()
     fields = [field.strip(' "') for line in lines for field in line.split("\t")]
-    line = re.fullmatch(r"(?:\D\t\D|\D\w|\w\D)\t([\d\t, ]+)", "\t".join(fields), re.ASCII)
+    line = re.fullmatch(r"(?:\D\t\D|\D\w|\w\D)((?:\t\d[\d, ]*)+)", "\t".join(fields), re.ASCII)
     if len(lines) != 1 or not line:
         raise InputError(
             f"{path} is not a partition. It needs one tab-separated line: two letters, the "

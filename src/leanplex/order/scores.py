@@ -17,6 +17,7 @@ from leanplex.io.samplesheet import KNOWN, is_samplesheet, read_attributes
 from leanplex.io.sheets import Sheet, numbers_in, read_sheet
 
 IDENTIFIERS = ("", "sample", "patient", "id", "core", "case")
+SUMMARIES = ("total", "totals", "grandtotal", "sum", "mean", "average", "median")
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,10 +73,10 @@ def read_score_table(source: Sheet, named: Sequence[str], samples: Sheet | None)
     where = rows.attrs["name"]
     if rows.empty:
         raise InputError(f"{where} has no scores. Give one row a sample and one column a marker.")
-    first, notes = rows.columns[0], []
+    first, notes = "sample" if "sample" in rows else rows.columns[0], []
     if names.key(first) in IDENTIFIERS or is_text(rows[first]):
         rows.index = pd.Index(rows[first])
-        columns = list(rows.columns[1:])
+        columns = list(rows.columns.drop(first))
     elif isinstance(source, pd.DataFrame):
         rows.index, columns = rows.index.astype(str), list(rows.columns)
     else:
@@ -86,6 +87,8 @@ def read_score_table(source: Sheet, named: Sequence[str], samples: Sheet | None)
     if rows.index.has_duplicates:
         twice = listed(rows.index[rows.index.duplicated()].unique())
         raise InputError(f"{where} lists {twice} twice. Give each row a sample name of its own.")
+    if summaries := [name for name in rows.index if names.key(name) in SUMMARIES]:
+        raise InputError(f"{where}: the row {summaries[0]} would count as a sample. Remove it.")
     wanted = names.require(named, columns, where)
     labels = [c for c in columns if c not in wanted and (c in KNOWN or is_text(rows[c]))]
     if labels:
