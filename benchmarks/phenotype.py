@@ -5,13 +5,14 @@ training or scaling: unseen patients for mibi-tnbc, held-out fifths for Wisconsi
 """
 
 import sys
+import warnings
 
 import numpy as np
 import pandas as pd
 from datasets import folder, report, splits
-from scipy.stats import ttest_ind
 from sklearn.datasets import load_breast_cancer
 from sklearn.decomposition import PCA
+from sklearn.feature_selection import f_classif
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import mutual_info_score
 from sklearn.model_selection import StratifiedKFold
@@ -85,7 +86,8 @@ class Task:
         cells = [cell for cell, _ in answers]
         seen, truth = self.features[cells].astype(float), self.known[cells] == self.name
         every = np.eye(seen.shape[1])
-        t = np.nan_to_num(np.abs(ttest_ind(seen[truth], seen[~truth]).statistic))
+        with warnings.catch_warnings(action="ignore"):  # a rare marker may be constant here
+            t = np.sqrt(np.nan_to_num(f_classif(seen, truth)[0]).clip(0))
         for name, view in {
             "all features": every,
             "PCA": self.components,
@@ -97,9 +99,11 @@ class Task:
     def run(self, seed):
         """Each method's calls on the new cells, and its number of answers."""
         for rule, learner in self.learners.items():
-            for stop in (False, True):
-                answers = replay(learner, self.known, ANSWERS - 2, stop, seed)
-                yield rule + ", published stop" * stop, self.calls(answers), len(answers)
+            early, answers = (
+                replay(learner, self.known, ANSWERS - 2, stop, seed) for stop in (True, False)
+            )
+            yield rule, self.calls(answers), len(answers)
+            yield f"{rule}, published stop", self.calls(early), len(early)
         rng = np.random.default_rng(seed)
         few, many = self.random(ANSWERS, rng), self.random(500, rng)
         yield "random, sparse", self.calls(few), len(few)

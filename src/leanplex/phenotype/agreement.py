@@ -12,6 +12,7 @@ from leanplex.io.annotations import read_cell_types
 from leanplex.io.output import output_folder
 from leanplex.io.sheets import Sheet, write_summary
 from leanplex.phenotype.answers import rest_name
+from leanplex.phenotype.classifier import REST
 
 FILES = ("agreement.csv", "confusion.csv")
 
@@ -84,8 +85,9 @@ def compare(
 def singled_out(vocabularies: list[set[str]]) -> list[str]:
     """The types of a file that tells them from "not" them, and names nothing else."""
     for names in sorted(vocabularies, key=len):
-        for rest in sorted(name for name in names if name.startswith("not ")):
-            for types in ([rest[4:]], rest[4:].split(" or ")):
+        for rest in sorted(name for name in names if name.startswith(REST)):
+            excluded = rest.removeprefix(REST)
+            for types in ([excluded], excluded.split(" or ")):
                 if names <= {*types, rest}:
                     return types
     return []

@@ -19,7 +19,7 @@ from leanplex.io.sheets import (
     require_columns,
     write_summary,
 )
-from leanplex.phenotype.classifier import UNKNOWN
+from leanplex.phenotype.classifier import REST, UNKNOWN
 from leanplex.phenotype.cohort import Cohort
 from leanplex.phenotype.learner import Answers
 
@@ -30,7 +30,7 @@ PLACE = ("X_centroid", "Y_centroid")
 
 def rest_name(types: Sequence[str]) -> str:
     """The class of all cells that are none of `types`."""
-    return f"not {' or '.join(types)}"
+    return REST + " or ".join(types)
 
 
 def require_class_name(name: str) -> None:

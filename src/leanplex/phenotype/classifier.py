@@ -13,10 +13,12 @@ from leanplex.cells.sample import Array, Cells
 from leanplex.cells.scaling import Scale
 from leanplex.io.model_file import open_archive, write_archive
 from leanplex.phenotype import regression
-from leanplex.phenotype.features import Encoder, Feature
+from leanplex.phenotype.features import VIEWS, Encoder, Feature
 
 KIND = "phenotype"
 UNKNOWN = "unknown"
+# How the name of the class of all other cells begins.
+REST = "not "
 # A cell is called only if the features that it has explain this share of each score's variance.
 ENOUGH = 0.9
 RIDGE = 1e-4
@@ -36,20 +38,16 @@ class Classifier:
     def classes(self) -> list[str]:
         return list(self.examples)
 
-    @property
-    def weighed(self) -> list[str]:
-        """The features that have a weight."""
-        used = self.weights[:, :-1].any(axis=0)
-        return [name for name, weighs in zip(self.encoder.names, used, strict=True) if weighs]
-
     def heaviest(self) -> pd.DataFrame:
         """Each feature that has a weight, and the class that high values speak for."""
-        scores = self.weights[:, :-1]
-        scores = scores if len(scores) > 1 else np.array([np.zeros_like(scores[0]), scores[0]])
+        slopes = self.weights[:, :-1]
+        slopes = slopes if len(slopes) > 1 else np.array([np.zeros_like(slopes[0]), slopes[0]])
+        slopes = slopes.reshape(len(slopes), VIEWS, -1)
+        scores = slopes.sum(axis=1)
         table = pd.DataFrame(
             {
                 "feature": self.encoder.names,
-                "weight": np.ptp(scores, axis=0),
+                "weight": np.ptp(slopes, axis=0).sum(axis=0),
                 "speaks_for": np.array(self.classes)[scores.argmax(axis=0)],
                 "speaks_against": np.array(self.classes)[scores.argmin(axis=0)],
             }
@@ -93,32 +91,33 @@ class Classifier:
         return pd.DataFrame({"sample": cells.sample, **columns})
 
     def lacking(self, present: Collection[str]) -> Array:
-        return np.array([name not in present for name in self.encoder.names])
+        return np.tile([name not in present for name in self.encoder.names], VIEWS)
 
     def save(self, path: Path | str) -> None:
         description = {
             "leanplex": version("leanplex"),
             "examples": self.examples,
             "features": [vars(feature) for feature in self.encoder.features],
-            "penalty": regression.PENALTY,
+            "settings": {"penalty": regression.PENALTY, "ridge": regression.RIDGE},
         }
         arrays = {name: getattr(self, name) for name in ("weights", "means", "covariance")}
-        parts = {"classifier": arrays, "scale": vars(self.encoder.scale)}
+        parts = {f"view{n}": vars(scale) for n, scale in enumerate(self.encoder.scales)}
+        parts["classifier"] = arrays
         write_archive(Path(path), KIND, description, parts)
 
     @classmethod
     def load(cls, path: Path | str) -> Self:
         with open_archive(Path(path), KIND) as (description, parts):
             features = [Feature(str(f["of"]), str(f["kind"])) for f in description["features"]]
-            encoder = Encoder(features, Scale(**parts["scale"]))
+            encoder = Encoder(features, [Scale(**parts[f"view{n}"]) for n in range(VIEWS)])
             model = cls(dict(description["examples"]), encoder, **parts["classifier"])
-            count, classes = len(features), len(model.classes)
+            count, classes = VIEWS * len(features), len(model.classes)
             shapes = {
                 "weights": (1 if classes == 2 else classes, count + 1),
                 "means": (count,),
                 "covariance": (count, count),
             }
-            for name, array in (parts["classifier"] | parts["scale"]).items():
+            for name, array in (pair for part in parts.values() for pair in part.items()):
                 shape = shapes.get(name, (len(encoder.intensities),))
                 if classes < 2 or array.shape != shape or not np.isfinite(array).all():
                     raise ValueError("arrays that do not fit the description")

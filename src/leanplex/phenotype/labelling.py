@@ -124,7 +124,7 @@ class Labelling:
         calls, chances = np.full(len(cells), -1), np.full(len(cells), np.nan)
         if step := self.learner.step(self.answers):
             model = step.classifier
-            columns = positions_of(model.encoder.names, self.learner.encoder.names)
+            columns = self.learner.encoder.columns(model.encoder.names)
             codes, chances = model.call(self.learner.features[cells][:, columns])
             calls = np.append(positions_of(model.classes, self.classes), -1)[codes]
         given = {cell: self.classes.index(n) for cell, n in self.answers if n != UNKNOWN}

@@ -10,12 +10,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from leanplex.cells.sample import Array, spaced_rows
+from leanplex.cells.sample import Array, positions_of, spaced_rows
 from leanplex.errors import InputError
 from leanplex.phenotype import regression
-from leanplex.phenotype.classifier import UNKNOWN, Classifier
+from leanplex.phenotype.classifier import REST, UNKNOWN, Classifier
 from leanplex.phenotype.cohort import Cohort
-from leanplex.phenotype.features import Encoder
+from leanplex.phenotype.features import VIEWS, Encoder
 
 RULES = ("uncertainty", "fisher")
 # Questions come from this many evenly spaced cells, so that a large slide is as quick as a small.
@@ -60,7 +60,7 @@ class Learner:
         self.features = np.concatenate([encoder.encode(cells) for cells in cohort.samples])
         self.complete = ~np.isnan(self.features).any(axis=1)
         if self.complete.sum() < 2:
-            worst = encoder.names[np.isnan(self.features).sum(axis=0).argmax()]
+            worst = encoder.names[np.isnan(self.features).sum(axis=0).argmax() % len(encoder.names)]
             raise InputError(
                 f"{cohort.sources[0].table.name}: hardly a cell has a value for every feature, and "
                 f"{worst} has the fewest. Leave it out with --ignore."
@@ -70,7 +70,7 @@ class Learner:
         self.covariance = np.atleast_2d(np.cov(usual, rowvar=False))
         self.pool = self.spaced(self.complete if askable is None else self.complete & askable)
         self.pooled = np.asfortranarray(self.features[self.pool])
-        self.step = lru_cache(2 * LOOK_BACK)(self._step)
+        self.step = lru_cache(5 * LOOK_BACK)(self._step)
 
     @staticmethod
     def spaced(among: Array) -> Array:
@@ -79,11 +79,14 @@ class Learner:
     def _step(self, answers: Answers) -> Step | None:
         """None until two classes have an example."""
         sure = sorted(answer for answer in answers if answer[1] != UNKNOWN)
-        examples = dict(sorted(Counter(name for _, name in sure).items()))
+        names = sorted((name for _, name in sure), key=lambda n: (not n.startswith(REST), n))
+        examples = dict(Counter(names))
         if len(examples) < 2:
             return None
         labelled = np.nan_to_num(self.features[[cell for cell, _ in sure]])
-        weights = regression.fit(labelled, np.array([list(examples).index(n) for _, n in sure]))
+        codes = positions_of([name for _, name in sure], list(examples))
+        against_rest = list(examples) == [REST + names[-1], names[-1]]
+        weights = regression.fit(labelled, codes, against_rest=against_rest)
 
         used = np.flatnonzero(weights[:, :-1].any(axis=0))
         sparse, pooled = weights[:, [*used, -1]], self.pooled[:, used]
@@ -105,11 +108,13 @@ class Learner:
 
     def classifier(self, examples: dict[str, int], weights: Array) -> Classifier:
         """Pixel features with no weight are left out, so that `apply` need not measure them."""
-        cheap = [feature.kind in ("mean", "shape") for feature in self.encoder.features]
-        kept = np.flatnonzero(weights[:, :-1].any(axis=0) | cheap)
+        weighed = weights[:, :-1].reshape(len(weights) * VIEWS, -1).any(axis=0)
+        pairs = zip(self.encoder.features, weighed, strict=True)
+        encoder = self.encoder.only([f for f, used in pairs if used or f.kind in ("mean", "shape")])
+        kept = self.encoder.columns(encoder.names)
         return Classifier(
             examples,
-            self.encoder.only([self.encoder.features[column] for column in kept]),
+            encoder,
             weights[:, [*kept, -1]],
             self.means[kept],
             self.covariance[np.ix_(kept, kept)],

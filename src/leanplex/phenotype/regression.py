@@ -6,11 +6,13 @@ of the second; more classes have one each.
 
 import numpy as np
 from scipy.optimize import Bounds, minimize
-from scipy.special import log_softmax, softmax
+from scipy.special import softmax
 
 from leanplex.cells.sample import Array
 
-PENALTY = 1.0
+PENALTY, RIDGE = 0.8, 0.3
+# A cell type has few markers of its own, and many that rule it out: those cost less.
+LEANING = 0.5
 SMOOTHING = 1e-9
 # Keeps the information invertible: the constants of a softmax can all shift together.
 JITTER = 1e-6
@@ -31,27 +33,35 @@ def probabilities(weights: Array, features: Array) -> Array:
     return np.asarray(softmax(class_scores(weights, features), axis=0))
 
 
-def fit(features: Array, codes: Array) -> Array:
-    """Minimise the negative log likelihood plus the L1 norm. `codes` run 0, 1, ... with no gap."""
+def fit(features: Array, codes: Array, *, against_rest: bool = False) -> Array:
+    """Minimise the negative log likelihood plus the penalty. `codes` run 0, 1, ... with no gap.
+
+    With `against_rest`, class 1 is a cell type and class 0 is everything else.
+    """
     features = features.astype(np.float64)
     design, truth = with_constant(features), np.eye(codes.max() + 1)[:, codes]
     outputs = slice(1 if len(truth) == 2 else 0, None)
     # With a few examples the full penalty would leave a class without any feature.
     pulls = np.abs((truth - truth.mean(axis=1, keepdims=True)) @ features).max(axis=1)
-    penalty = np.full((len(truth[outputs]), design.shape[1]), min(PENALTY, pulls.min() / 2))
-    penalty[:, -1] = 0
+    # Each weight is a positive part less a negative part, which makes its size smooth.
+    costs = np.full((2, len(truth[outputs]), design.shape[1]), min(PENALTY, pulls.min() / 2))
+    costs *= 1 + against_rest * np.reshape([LEANING, -LEANING], (2, 1, 1))
+    costs[..., -1] = 0
+    ridge = np.r_[np.full(features.shape[1], RIDGE), 0]
 
     def weights_of(parts: Array) -> Array:
-        positive, negative = parts.reshape(2, *penalty.shape)
+        positive, negative = parts.reshape(costs.shape)
         return np.asarray(positive - negative)
 
     def loss(parts: Array) -> tuple[float, Array]:
-        logs = log_softmax(class_scores(weights_of(parts), features), axis=0)
-        slope = (np.exp(logs) - truth)[outputs] @ design
-        value = (penalty * parts.reshape(2, *penalty.shape)).sum() - (truth * logs).sum()
-        return value, np.ravel([penalty + slope, penalty - slope])
+        weights = weights_of(parts)
+        scores = class_scores(weights, features)
+        logs = scores - np.logaddexp.reduce(scores)
+        slope = (np.exp(logs) - truth)[outputs] @ design + ridge * weights
+        value = costs.ravel() @ parts + (weights**2 @ ridge).sum() / 2 - (truth * logs).sum()
+        return value, (costs + np.array([slope, -slope])).ravel()
 
-    start = np.zeros(2 * penalty.size)
+    start = np.zeros(costs.size)
     options = {"ftol": 1e-9, "gtol": 1e-4}
     best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=Bounds(0), options=options)
     return weights_of(best.x)
@@ -72,7 +82,7 @@ def information_gains(weights: Array, labelled: Array, candidates: Array) -> Arr
     information = np.einsum(
         "ni,nij,nj->ij", seen, variances(labelled)[:, output][..., output], seen
     )
-    curvature = PENALTY * SMOOTHING / (weights[free] ** 2 + SMOOTHING) ** 1.5
+    curvature = RIDGE + PENALTY * SMOOTHING / (weights[free] ** 2 + SMOOTHING) ** 1.5
     curvature[feature == labelled.shape[1]] = 0
     inverse = np.linalg.inv(information + np.diag(curvature + JITTER))
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from leanplex.cells.sample import Cells, spaced_rows
 from leanplex.io.sheets import write_summary
-from leanplex.phenotype.classifier import UNKNOWN, Classifier
+from leanplex.phenotype.classifier import REST, UNKNOWN, Classifier
 
 FILES = ("cell_types.csv", "counts.csv", "report.html")
 # Okabe and Ito's colours, which stay apart under colour blindness, and then others.
@@ -42,7 +42,7 @@ class Phenotypes:
 
 
 def colours_of(classes: Sequence[str]) -> dict[str, str]:
-    named = [name for name in classes if not name.startswith("not ")]
+    named = [name for name in classes if not name.startswith(REST)]
     colours = {name: COLOURS[place % len(COLOURS)] for place, name in enumerate(named)}
     return {name: colours.get(name, REST_COLOUR) for name in classes}
 
