@@ -30,7 +30,7 @@ SAVED = {
     "spaces": CLEAN.replace(",", " , "),
     "letter case": CLEAN.lower(),
     "empty last column": CLEAN.replace("\n", ",\n"),
-    "index column": ",CellID,DNA,CD3,X_centroid,Y_centroid\n0,3,100.5,2.25,1.5,7\n1,7,200.25,0,2.5,8",
+    "index column": "," + CLEAN.replace("\n3,", "\n0,3,").replace("\n7,", "\n1,7,"),
     "CellIDs with a point": CLEAN.replace("\n3,", "\n3.0,"),
 }
 
@@ -103,7 +103,7 @@ def test_too_many_cells_are_refused(tmp_path, monkeypatch):
 def test_any_table_comes_through_exactly(seed, tmp_path):
     rng = np.random.default_rng(seed)
     rows = int(rng.choice([0, 1, 40]))
-    words = ["a,b", 'say "x"', "two\nlines", "", "007", "NA", "=1+1", "α", " pad ", "1e-320"]
+    words = ["a,b", 'say "x"', "two\nlines", "", "007", "NA", "=1+1", "β", " pad ", "1e-320"]
     table = pd.DataFrame({"CellID": rng.permutation(rows).astype(str), "Na/K, ATPase": "1.10"})
     table["CD3"] = [repr(float(x)) for x in rng.lognormal(0, 20, rows)]
     table['a "note"'] = rng.choice(words, rows)

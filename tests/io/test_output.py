@@ -43,7 +43,8 @@ def test_a_killed_run_leaves_no_output_and_the_next_clears_up(tmp_path):
     script = f"""
 import os
 from leanplex.io.output import output_folder
-with output_folder({str(tmp_path / "out")!r}, "impute", writes=[], inputs=[], settings={{}}) as folder:
+out = {str(tmp_path / "out")!r}
+with output_folder(out, "impute", writes=[], inputs=[], settings={{}}) as folder:
     (folder / "half.csv").write_text("1,")
     os.kill(os.getpid(), 9)
 """

@@ -137,7 +137,7 @@ def test_imputed_columns_are_never_taken_for_measurements(new_project, model, tm
         assert design.panel["marker_name"].tolist() == loaded.panel
         with pytest.raises(InputError, match="Imputed columns do not count"):
             leanplex.evaluate(given, model)
-        with pytest.raises(InputError, match="already has .* imputed"):
+        with pytest.raises(InputError, match=r"already has .* imputed"):
             leanplex.impute(given, model)
     table = text(out / TABLE)
     table.loc[0, loaded.withheld[0]] = ""

@@ -10,7 +10,7 @@ ODD = {
     "CD3": "<script>document.title='run'</script>",
     "CD5": '=CMD("x")',
     "ECAD": "Na/K $(ATPase) $a^{$",
-    "AFP": "<img src=x> 'α' 抗体",
+    "AFP": "<img src=x> 'β' 抗体",
 }
 
 

@@ -112,10 +112,10 @@ def impute(
     new: options.Input,
     model: options.ModelFile,
     out: options.Out,
-    all_markers: Annotated[bool, Option("--all-markers", help="Write poor markers too.")] = False,
-    force: Annotated[bool, Option("--force", help="Impute samples that fail the check.")] = False,
-    failed: Annotated[str | None, Option(metavar="A,B", help="Stains to treat as missing.")] = None,
-    suffix: Annotated[str, Option(metavar="TEXT", help="Add this to imputed columns' names.")] = "",
+    all_markers: options.AllMarkers = False,
+    force: options.Force = False,
+    failed: options.FailedStains = None,
+    suffix: options.Suffix = "",
     samples: options.Samples = None,
     markers: options.Markers = None,
 ) -> None:
@@ -180,6 +180,27 @@ def repair(
         )
     )
     printing.out.print(f"Wrote {out}. Open report.html there.")
+
+
+@app.command()
+def downstream(
+    table: Annotated[Path, Option(metavar="FILE", help="One cell table.")],
+    model: Annotated[Path, Option(metavar="FILE", envvar="LEANPLEX_MODEL", show_envvar=True)],
+    out: options.Out = Path(),
+    all_markers: options.AllMarkers = False,
+    force: options.Force = False,
+    failed: options.FailedStains = None,
+    suffix: options.Suffix = "",
+) -> None:
+    """Impute one table, as a downstream module of MCMICRO."""
+    from leanplex.steps.downstream import downstream
+
+    result = downstream(
+        table, model, out, all_markers=all_markers, force=force, failed=names(failed), suffix=suffix
+    )
+    printing.show_imputation(result)
+    if result.refused:
+        raise typer.Exit(SOME_REFUSED)
 
 
 app.add_typer(phenotype.app, name="phenotype")

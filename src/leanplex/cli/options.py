@@ -27,6 +27,10 @@ Markers = Annotated[
 Gates = Annotated[
     Path | None, Option(metavar="FILE", help="Gates in natural logs; else found from the data.")
 ]
+AllMarkers = Annotated[bool, Option("--all-markers", help="Write poor markers too.")]
+Force = Annotated[bool, Option("--force", help="Impute samples that fail the check.")]
+FailedStains = Annotated[str | None, Option(metavar="A,B", help="Stains to treat as missing.")]
+Suffix = Annotated[str, Option(metavar="TEXT", help="Add this to imputed columns' names.")]
 CellTypes = Annotated[
     Path | None, Option(metavar="FILE", help="Cell types: sample, CellID, cell_type.")
 ]

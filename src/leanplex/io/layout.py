@@ -13,8 +13,11 @@ IMAGE = re.compile(r"(\.ome)?\.(tiff?|btf|qptiff)$", re.IGNORECASE)
 IMAGE_FOLDERS = ("dearray", "tma_dearray", "background", "backsub", "registration")
 FOLDERS = ("quantification", "segmentation", *IMAGE_FOLDERS)
 SIDE_SHEETS = re.compile(
-    r"markers.*|samples(heet)?|(manual_)?gates|cell_types|phenotype_workflow|weights", re.IGNORECASE
+    r"markers.*|.*\.markers|samples(heet)?|(manual_)?gates|cell_types|phenotype_workflow|weights",
+    re.IGNORECASE,
 )
+# A table outside a project keeps its record of imputed columns in a sheet with this ending.
+OWN_SHEET = ".markers.csv"
 COMPARTMENT = re.compile(r"_(cell|nuclei|nucleus|cyto)(Ring)?(Mask)?$")
 
 

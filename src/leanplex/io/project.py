@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from leanplex.errors import InputError
-from leanplex.io.layout import FOLDERS, Sample, find_samples, stem
+from leanplex.io.layout import FOLDERS, OWN_SHEET, Sample, find_samples, stem
 from leanplex.io.marker_sheet import MarkerSheet
 from leanplex.io.samplesheet import is_samplesheet, read_attributes, read_samplesheet
 from leanplex.io.sheets import Sheet
@@ -106,11 +106,7 @@ def open_files(path: Path, given_sheet: MarkerSheet | None) -> Project:
         table = base / sample.table
         image, mask = (base / file if file else None for file in (sample.image, sample.mask))
         own_sheet = sheet_at(base / sample.markers) if sample.markers else None
-        # A table keeps its project's record of imputed columns, however it is named as input.
-        folder = table.resolve().parent
-        record = folder.parent / "markers.csv"
-        recorded = folder.name == "quantification" and record.is_file()
-        records = [own_sheet, given_sheet, sheet_at(record) if recorded else None]
+        records = [own_sheet, given_sheet, *map(sheet_at, records_beside(table.resolve()))]
         sources.append(
             Source(
                 sample.name,
@@ -125,6 +121,14 @@ def open_files(path: Path, given_sheet: MarkerSheet | None) -> Project:
         )
         inputs += [file for file in (table, image, mask) if file]
     return Project(str(path), sources, path if path.is_dir() else None, [*inputs, *sheets])
+
+
+def records_beside(table: Path) -> list[Path]:
+    """The sheets that record a table's imputed columns, however the table is given as input."""
+    sheets = [table.with_name(stem(table) + OWN_SHEET)]
+    if table.parent.name == "quantification":
+        sheets.append(table.parent.parent / "markers.csv")
+    return [sheet for sheet in sheets if sheet.is_file()]
 
 
 def list_files(root: Path) -> list[Path]:

@@ -1,6 +1,7 @@
 """Write a new MCMICRO project around edited tables."""
 
 import json
+import shutil
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -74,6 +75,9 @@ def write_surroundings(folder: Path, project: Project, samples: Mapping[str, Sou
     for name, target in image_links(project).items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).symlink_to(target.resolve())
+    if (folder / "background").is_dir():
+        # MCMICRO looks for this sheet when it is told that the background was subtracted.
+        shutil.copyfile(folder / "markers.csv", folder / "background" / "markers_bs.csv")
     rows = pd.DataFrame(
         [{"sample": name, **source.about(name)} for name, source in samples.items()]
     )

@@ -76,7 +76,7 @@ def repair(
 
         notes = [] if Rounds.of(channels).later else [NO_ROUNDS]
         notes += [
-            f"{sample.sample}: {listed(sorted(names))} was filled in every cell, on the other samples' scale."
+            f"{sample.sample}: {listed(sorted(names))} was filled on the other samples' scale."
             for sample, names in zip(cells, failures, strict=True)
             if names
         ]
@@ -156,8 +156,8 @@ def fill(
         if sum(map(len, sound)) < FEWEST_INTACT:
             raise InputError(
                 f"{project.name}: {listed(failed)} is empty or failed in "
-                f"{listed(cells.sample for cells in group.values())}, and no other sample has it to "
-                "learn from. Add such a sample, or remove the column."
+                f"{listed(cells.sample for cells in group.values())}, and no other sample has it "
+                "to learn from. Add such a sample, or remove the column."
             )
         donors[failed] = sound
     patches = [gap & ~absent(cells) for cells, gap in zip(samples, gaps, strict=True)]
