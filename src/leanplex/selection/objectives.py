@@ -76,7 +76,8 @@ def recognition(evidence: Evidence) -> Objective:
         distance = np.sqrt(squared + extra) + 1e-6
         # The chance that a cell of the row's type is taken for the column's.
         confusion = ndtr(-distance / 2 - odds / distance) * different
-        recall = np.prod(1 - confusion, axis=1)
+        # The same dim cells are taken for each of several rivals, so only the closest counts.
+        recall = 1 - confusion.max(axis=1)
         lost = confusion * ((1 - recall) / (confusion.sum(axis=1) + 1e-12))[:, None]
         false_calls = np.tensordot(shares, lost, 1) / shares[:, None]
         return np.asarray((2 * recall / (1 + recall + false_calls)).mean(axis=0))
