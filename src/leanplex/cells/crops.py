@@ -98,10 +98,8 @@ class Frame:
         )
         return crops.swapaxes(1, 2).reshape(len(crops), crops.shape[-1], self.side, self.side)
 
-    def paint(self, cells: CellPixels, means: Array, patterns: Array | None) -> Array:
+    def paint(self, cells: CellPixels, means: Array, patterns: Array) -> Array:
         """Markers x pixels with the given `means` (cells x markers), spread as in `patterns`."""
-        if patterns is None:
-            return cells.to_pixels(means.T)
         planes = np.moveaxis(patterns, 1, -1).reshape(-1, patterns.shape[1])
         # The trace paints a cell evenly where its pattern is blank.
         light = (self.shares(cells).T @ planes).T + 1e-6
@@ -121,6 +119,16 @@ class CropCache:
         tickets = np.empty(len(places), TICKET)
         tickets["cache"], tickets["place"] = self, places
         return tickets
+
+
+def blank_crops(count: int, side: int) -> Array:
+    """Tickets for cells that fill their crops and have no stain."""
+
+    def fetch(places: Array) -> Array:
+        return np.ones((len(places), 1, side, side), np.uint8)
+
+    cache = CropCache((), Stretch(np.empty(0), np.empty(0)), Frame(side, side), fetch)
+    return cache.tickets(np.arange(count))
 
 
 def read_crops(tickets: Array, markers: Sequence[str]) -> tuple[Array, Array]:

@@ -7,6 +7,9 @@ import pandas as pd
 
 from leanplex.cells.pixels import CellPixels
 from leanplex.cells.sample import Array
+from leanplex.cells.views import SHAPES
+
+OWN_COLUMNS = ("CellID", "X_centroid", "Y_centroid", *SHAPES, "Orientation")
 
 
 def measure(cells: CellPixels, markers: Sequence[str]) -> pd.DataFrame:
@@ -17,21 +20,19 @@ def measure(cells: CellPixels, markers: Sequence[str]) -> pd.DataFrame:
         np.maximum.reduceat(place, cells.starts) - np.minimum.reduceat(place, cells.starts) + 1
         for place in (cells.y, cells.x)
     )
-    return pd.DataFrame(
-        {
-            "CellID": cells.ids,
-            **dict(zip(markers, cells.means(cells.values), strict=True)),
-            "X_centroid": cells.centroids[1],
-            "Y_centroid": cells.centroids[0],
-            "Area": cells.areas,
-            "MajorAxisLength": 4 * np.sqrt(major),
-            "MinorAxisLength": 4 * np.sqrt(minor),
-            "Eccentricity": np.sqrt(2 * gap / np.where(major > 0, major, 1)),
-            "Solidity": cells.areas / convex_areas(cells, height),
-            "Extent": cells.areas / (height * width),
-            "Orientation": orientations(cells),
-        }
-    )
+    shapes = [
+        *cells.centroids[::-1],
+        cells.areas,
+        4 * np.sqrt(major),
+        4 * np.sqrt(minor),
+        np.sqrt(2 * gap / np.where(major > 0, major, 1)),
+        cells.areas / convex_areas(cells, height),
+        cells.areas / (height * width),
+        orientations(cells),
+    ]
+    columns = [cells.ids, *cells.means(cells.values), *shapes]
+    names = [OWN_COLUMNS[0], *markers, *OWN_COLUMNS[1:]]
+    return pd.DataFrame(dict(zip(names, columns, strict=True)))
 
 
 def orientations(cells: CellPixels) -> Array:

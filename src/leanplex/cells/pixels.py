@@ -1,7 +1,9 @@
 """Whole cells as lists of pixels, so that all are measured or cropped at once."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -33,6 +35,11 @@ class CellPixels:
         parts = [np.concatenate(p, axis=-1) for p in zip(self.parts, other.parts, strict=True)]
         order = np.lexsort((parts[2], parts[1], parts[0]))
         return type(self)(*(part.take(order, axis=-1) for part in parts))
+
+    def groups(self, most: int) -> Iterator[Self]:
+        """At most so many cells at a time."""
+        for start, stop in pairwise([*self.starts[::most], len(self.labels)]):
+            yield type(self)(*(part[..., start:stop] for part in self.parts))
 
     @property
     def parts(self) -> tuple[Array, Array, Array, Array]:

@@ -24,6 +24,8 @@ class Cells:
     types: Array | None = None
     patient: str | None = None
     gates: Mapping[str, float] = field(default_factory=dict)
+    # Tickets for the cells' crops (`crops.py`), when an imputer needs pixels.
+    crops: Array | None = None
 
     def __len__(self) -> int:
         return len(self.intensities)
@@ -36,6 +38,7 @@ class Cells:
             shapes={name: values[rows] for name, values in self.shapes.items()},
             ids=None if self.ids is None else self.ids[rows],
             types=None if self.types is None else self.types[rows],
+            crops=None if self.crops is None else self.crops[rows],
         )
 
     def values(self, markers: Sequence[str]) -> Array:

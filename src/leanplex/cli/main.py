@@ -1,5 +1,6 @@
 """The `leanplex` command."""
 
+import logging
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -73,11 +74,21 @@ def design(
     samples: options.Samples = None,
     markers: options.Markers = None,
     method: Annotated[
-        str, Option(metavar="NAME", help="greedy, correlation, subspace or random.")
+        str, Option(metavar="NAME", help="greedy, correlation, subspace, gradient or random.")
     ] = "greedy",
     imputer: Annotated[
-        str, Option(metavar="NAME", help="table, linear or substitution.")
+        str, Option(metavar="NAME", help="table, linear, substitution, mae or mevae.")
     ] = "table",
+    preset: Annotated[
+        str, Option(metavar="NAME", help="A pixel network's size: cpu or published.")
+    ] = "cpu",
+    steps: Annotated[
+        int | None, Option(metavar="N", help="Train a pixel network for N steps.")
+    ] = None,
+    checkpoints: Annotated[
+        Path | None, Option(metavar="DIR", help="Keep its checkpoints here; else beside -o.")
+    ] = None,
+    device: options.Device = "auto",
     seed: options.Seed = 0,
 ) -> None:
     """Choose a panel from a fully stained pilot, and train its model.
@@ -101,6 +112,10 @@ def design(
         markers=markers,
         method=method,
         imputer=imputer,
+        preset=preset,
+        steps=steps,
+        checkpoints=checkpoints,
+        device=device,
         seed=seed,
     )
     printing.show_design(result)
@@ -116,6 +131,8 @@ def impute(
     force: options.Force = False,
     failed: options.FailedStains = None,
     suffix: options.Suffix = "",
+    images: Annotated[bool, Option("--images", help="Paint them into the images too.")] = False,
+    device: options.Device = "auto",
     samples: options.Samples = None,
     markers: options.Markers = None,
 ) -> None:
@@ -128,6 +145,8 @@ def impute(
         force=force,
         failed=names(failed),
         suffix=suffix,
+        images=images,
+        device=device,
         samples=samples,
         markers=markers,
     )
@@ -146,6 +165,7 @@ def evaluate(
     cell_types: options.CellTypes = None,
     samples: options.Samples = None,
     markers: options.Markers = None,
+    device: options.Device = "auto",
 ) -> None:
     """Score a model on fully stained samples that it has not seen."""
     printing.show_evaluation(
@@ -157,6 +177,7 @@ def evaluate(
             cell_types=cell_types,
             samples=samples,
             markers=markers,
+            device=device,
         )
     )
     printing.out.print(f"Wrote {out}. Open report.html there.")
@@ -210,6 +231,9 @@ app.add_typer(signatures.app, name="signatures")
 
 def main() -> None:
     progress.listener.set(printing.show_progress)
+    log = logging.getLogger("leanplex")
+    log.handlers, log.propagate = [logging.StreamHandler()], False
+    log.setLevel(logging.INFO)
     try:
         app(prog_name="leanplex")
     except leanplex.InputError as error:

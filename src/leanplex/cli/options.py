@@ -17,6 +17,10 @@ Input = Annotated[
 Out = Annotated[Path, Option("-o", "--out", metavar="DIR", help="The folder to write.")]
 ModelFile = Annotated[Path, Option("--model", metavar="FILE", help="A model.leanplex.")]
 Seed = Annotated[int, Option(metavar="N", min=0, help="Fixes every random choice.")]
+Device = Annotated[
+    str,
+    Option(metavar="NAME", envvar="LEANPLEX_DEVICE", help="auto, cpu or gpu: where networks run."),
+]
 Samples = Annotated[
     Path | None,
     Option(metavar="FILE", help="Patient and other columns by sample; else the project's own."),

@@ -12,6 +12,7 @@ from leanplex.cells.views import Views
 from leanplex.imputation.spread import Spread
 
 CHUNK = 2048
+HIDDEN_SHARE = 0.1
 CALIBRATION_CELLS = 30_000
 
 
@@ -47,6 +48,15 @@ class Imputer(ABC):
     def estimate_chunk(self, views: Views, columns: Array) -> Estimate:
         """Estimates of the markers at `columns`, each cell from its own views alone."""
 
+    @property
+    def crop_side(self) -> int:
+        """The size of the crops that its cells must come with; 0 if it needs no pixels."""
+        return 0
+
+    def stain_patterns(self, views: Views, markers: Sequence[str]) -> Array | None:
+        """Where in each cell's crop the markers lie, up to a factor. None means evenly."""
+        return None
+
     def fit(self, pilot: Sequence[Cells], panel: Sequence[str]) -> Self:
         self.markers, self.panel = pilot[0].markers, tuple(panel)
         self.scale = Scale.fit(pilot)
@@ -56,6 +66,11 @@ class Imputer(ABC):
             levels = [self.estimate(part, self.markers).level for part in views]
             self.spread = Spread.fit(levels, truths, self.scale)
         return self
+
+    def hidden(self, cells: int, rng: np.random.Generator) -> Array:
+        """Which of the panel's markers to hide from each of so many training cells."""
+        share = rng.random((cells, 1)) if self.any_panel else HIDDEN_SHARE
+        return np.asarray(rng.random((cells, len(self.panel))) < share)
 
     def view(self, cells: Cells) -> Views:
         """All that the imputer sees of a sample. No marker outside the panel gets past here."""

@@ -15,7 +15,6 @@ from leanplex.progress import track
 MEMBERS = 4
 CELLS_PER_STEP = 10
 FEWEST_STEPS, MOST_STEPS = 500, 1500
-HIDDEN_SHARE = 0.1
 BRIGHT_BONUS = 3
 
 
@@ -40,12 +39,10 @@ class TableImputer(Imputer):
         steps = int(np.clip(cells / CELLS_PER_STEP, FEWEST_STEPS, MOST_STEPS))
         return (1, 2 * steps) if self.any_panel else (MEMBERS, steps)
 
-    def hidden(self, cells: int, rng: np.random.Generator) -> Array:
-        """Which of the panel's markers to hide from each of so many training cells."""
-        share = rng.random((cells, 1)) if self.any_panel else HIDDEN_SHARE
-        return np.asarray(rng.random((cells, len(self.panel))) < share)
-
     def estimate_chunk(self, views: Views, columns: Array) -> Estimate:
-        rank, level, bright = network.predict(self.weights, views.flat(), columns)
-        chance = expit(bright.astype(np.float64) + network.BRIGHT_PRIOR)
-        return Estimate(rank + BRIGHT_BONUS * chance, level)
+        return from_heads(*network.predict(self.weights, views.flat(), columns))
+
+
+def from_heads(rank: Array, level: Array, bright: Array) -> Estimate:
+    chance = expit(bright.astype(np.float64) + network.BRIGHT_PRIOR)
+    return Estimate(rank + BRIGHT_BONUS * chance, level)

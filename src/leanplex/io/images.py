@@ -23,11 +23,12 @@ class Slide(Planes):
         super().__init__(path)
         self.names: list[str] = []
         self.pixel_size: float | None = None
+        self.pixel_height: float | None = None
         if (header := self._header()) is None:
             return
         self.names = [channel.get("Name", "") for channel in header.findall("{*}Channel")]
-        scale = MICRONS.get(header.get("PhysicalSizeXUnit", "µm"), 0)
-        self.pixel_size = scale * float(header.get("PhysicalSizeX", 0)) or None
+        self.pixel_size = microns(header, "PhysicalSizeX")
+        self.pixel_height = microns(header, "PhysicalSizeY") or self.pixel_size
 
     def _header(self) -> ElementTree.Element | None:
         try:
@@ -41,6 +42,13 @@ class Slide(Planes):
             if header is not None and [*map(header.get, ("SizeY", "SizeX"))] == size
             else None
         )
+
+
+def microns(header: ElementTree.Element, size: str) -> float | None:
+    try:
+        return MICRONS[header.get(f"{size}Unit", "µm")] * float(header.attrib[size]) or None
+    except (KeyError, ValueError):
+        return None
 
 
 class Mask:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 
@@ -56,19 +56,37 @@ def find_samples(names: Iterable[PurePath]) -> list[Sample]:
         for file in in_folder["quantification"] or in_folder[""]
         if TABLE.search(file.name) and not SIDE_SHEETS.fullmatch(stem(file))
     ]
-    images = [
-        file
-        for folder in IMAGE_FOLDERS
-        for file in in_folder[folder]
-        if IMAGE.search(file.name) and "masks" not in file.parts
-    ]
-    masks = [file for file in in_folder["segmentation"] if IMAGE.search(file.name)]
+    images, masks = images_and_masks(files)
     pairs = expected_tables(images, masks)
     samples = []
     for table in tables:
         name, image, mask = pair(table, pairs, images)
         samples.append(Sample(name, table, image, mask, marker_sheet(name, image, in_folder)))
     return sorted(merge_compartments(samples), key=precedence)
+
+
+def unmeasured_samples(files: Sequence[PurePath]) -> list[Sample]:
+    """For a project with no table: the samples as if its cell masks had been quantified."""
+    images, masks = images_and_masks(sorted(files, key=natural))
+    masks = [mask for mask in masks if not mask.name.startswith("spots")]
+    masks = [mask for mask in masks if not mask.name.startswith(("nucle", "cyto"))] or masks
+    tables = [
+        PurePath("quantification", mask.parent.name.rpartition("_")[2], f"{name}.csv")
+        for mask in masks
+        for name in list(expected_tables(images, [mask]))[:1]
+    ]
+    return find_samples([*files, *tables])
+
+
+def images_and_masks(files: list[PurePath]) -> tuple[list[PurePath], list[PurePath]]:
+    pictures = [file for file in files if IMAGE.search(file.name) and file.name[0] != "."]
+    images = [
+        file
+        for folder in IMAGE_FOLDERS
+        for file in pictures
+        if file.parts[0] == folder and "masks" not in file.parts
+    ]
+    return images, [file for file in pictures if file.parts[0] == "segmentation"]
 
 
 Pairing = tuple[str, PurePath | None, PurePath | None]

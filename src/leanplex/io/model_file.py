@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from leanplex.cells.crops import blank_crops
 from leanplex.cells.sample import Array, Cells
 from leanplex.errors import InputError
 from leanplex.imputation import IMPUTERS
@@ -121,7 +122,8 @@ def rehearse(model: Model) -> None:
     levels = np.random.default_rng(0).normal(size=(FEWEST_CELLS, len(model.panel)))
     with np.errstate(all="ignore"):
         values = model.imputer.scale_of(model.panel).from_levels(levels)
-        imputed = model.impute(Cells("", tuple(model.panel), values), model.withheld)
+        crops = blank_crops(len(values), model.imputer.crop_side)
+        imputed = model.impute(Cells("", tuple(model.panel), values, crops=crops), model.withheld)
     arrays = [imputed.values, imputed.low, imputed.high, *model.imputer.weights.values()]
     if not all(np.isfinite(array).all() for array in arrays):
         raise ValueError("numbers that are not finite")

@@ -8,8 +8,9 @@ from typing import Any
 import pandas as pd
 
 from leanplex.errors import InputError
-from leanplex.io.layout import FOLDERS, OWN_SHEET, Sample, find_samples, stem
+from leanplex.io.layout import FOLDERS, OWN_SHEET, Sample, find_samples, stem, unmeasured_samples
 from leanplex.io.marker_sheet import MarkerSheet
+from leanplex.io.measured import measured_table
 from leanplex.io.samplesheet import is_samplesheet, read_attributes, read_samplesheet
 from leanplex.io.sheets import Sheet
 from leanplex.io.source import Source
@@ -87,8 +88,11 @@ def open_table(path: Path) -> Table:
 def open_files(path: Path, given_sheet: MarkerSheet | None) -> Project:
     if not path.exists():
         raise InputError(f"{path} does not exist. Check the path.")
+    unmeasured = False
     if path.is_dir():
-        base, samples = path, find_samples(list_files(path))
+        base, samples = path, find_samples(files := list_files(path))
+        if unmeasured := not samples:
+            samples = unmeasured_samples(files)
     elif is_samplesheet(path):
         base, samples = path.parent, read_samplesheet(path)
     else:
@@ -110,7 +114,9 @@ def open_files(path: Path, given_sheet: MarkerSheet | None) -> Project:
         sources.append(
             Source(
                 sample.name,
-                open_table(table),
+                measured_table(image, mask, given_sheet or own_sheet)
+                if unmeasured and image and mask
+                else open_table(table),
                 given_sheet or own_sheet,
                 path=table,
                 image=image,

@@ -11,7 +11,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from leanplex.cells.sample import Array
-from leanplex.io.layout import FOLDERS, IMAGE
+from leanplex.io.layout import FOLDERS, IMAGE, stem
 from leanplex.io.marker_sheet import MarkerSheet
 from leanplex.io.output import file_name
 from leanplex.io.project import Project, list_files
@@ -60,19 +60,25 @@ def write_json(path: Path, content: Mapping[str, object]) -> None:
 
 
 def write_marker_sheet(folder: Path, source: Source, imputed: Sequence[str]) -> None:
+    marker_sheet(source, imputed).rows.to_csv(folder / "markers.csv", index=False)
+
+
+def marker_sheet(source: Source, imputed: Sequence[str]) -> MarkerSheet:
     """The source's sheet, or one made from its columns, with the imputed markers on record."""
     markers = [channel.name for channel in source.channels]
     sheet = source.sheet or MarkerSheet.of(markers, source.table.name)
     if source.sheet and not source.image:
         sheet = sheet.among(markers)
     rows = sheet.with_imputed([*(m for m in markers if m in source.imputed), *imputed])
-    rows.to_csv(folder / "markers.csv", index=False)
+    return MarkerSheet(sheet.name, rows)
 
 
 def write_surroundings(folder: Path, project: Project, samples: Mapping[str, Source]) -> None:
     """Links to the images and masks, and what is known of each sample."""
     (folder / "quantification").mkdir(exist_ok=True)
     for name, target in image_links(project).items():
+        if (folder / name).exists() or (folder / ome_name(name)).exists():
+            continue  # `--images` wrote one in its place
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).symlink_to(target.resolve())
     if (folder / "background").is_dir():
@@ -83,6 +89,10 @@ def write_surroundings(folder: Path, project: Project, samples: Mapping[str, Sou
     )
     if len(rows.columns) > 1:
         rows.to_csv(folder / "samples.csv", index=False)
+
+
+def ome_name(image: Path) -> Path:
+    return image.with_name(f"{stem(image)}.ome.tif")
 
 
 def image_links(project: Project) -> dict[Path, Path]:

@@ -1,8 +1,8 @@
 """A slide with its mask, read as whole cells, a window at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,55 +14,50 @@ from leanplex.cells.pixels import CellPixels
 from leanplex.cells.sample import Array
 from leanplex.errors import InputError, listed
 from leanplex.io.images import Mask, Slide
+from leanplex.io.planes import Window
 from leanplex.io.spool import Spool
 from leanplex.progress import track
 
 LARGEST_CELL = 1_000_000
 STRETCH_PIXELS = 400_000
+# Cells come this many at a time at most, which bounds the memory of what is made from them.
+GROUP = 512
 
 
 class Segmented:
+    """`areas` holds the number of pixels of each label in use; others count as background."""
+
     def __init__(self, slide: Slide, mask: Mask) -> None:
         self.slide, self.mask = slide, mask
+        self.areas, self.all_labels = count_labels(mask, slide.windows()), True
 
-    @cached_property
-    def areas(self) -> "pd.Series[int]":
-        """The number of pixels of each label."""
-        counts = []
-        for window in self.slide.windows():
-            labels = self.mask.read(*window).ravel()
-            runs = np.flatnonzero(np.r_[True, labels[1:] != labels[:-1]])
-            lengths = pd.Series(np.diff(runs, append=len(labels)), labels[runs].astype(np.int64))
-            counts.append(lengths.groupby(level=0).sum())
-        areas = pd.concat(counts).groupby(level=0).sum().drop(0, errors="ignore")
-        if (areas > LARGEST_CELL).any():
-            raise InputError(
-                f"{self.mask.path}: label {areas.idxmax()} covers {areas.max():,} pixels, which is "
-                "no cell. Use the mask with one label for each cell, not a tissue mask."
-            )
-        return areas.astype(int)
-
-    def require(self, ids: Array, table: str) -> None:
+    def keep(self, ids: Array, table: str) -> None:
+        """From here on, use only the cells of a table."""
         if len(absent := ids[~pd.Index(ids).isin(self.areas.index)]):
             raise InputError(
                 f"{table} has cells that {self.mask.path} lacks: CellID {listed(absent)}. "
                 "Use the mask that this table was measured on."
             )
+        self.all_labels &= len(ids) == len(self.areas)
+        self.areas = self.areas[self.areas.index.isin(ids)]
+
+    def labels(self, window: Window) -> Array:
+        labels = self.mask.read(*window)
+        return labels if self.all_labels else labels * np.isin(labels, self.areas.index)
 
     def cells(self, channels: Sequence[int], task: str) -> Iterator[CellPixels]:
         """Every cell once. One that crosses a window's edge waits until all of it has been read."""
         waiting = None
         for window in track(self.slide.windows(), f"{task} {self.slide.path.name}"):
-            labels = self.mask.read(*window)
-            if not labels.any():
+            if not (labels := self.labels(window)).any():
                 continue
             found = CellPixels.of(labels, self.slide.read(*window, channels), *window[:2])
             whole = self.whole(found)
-            yield from [found.where(whole)] if whole.any() else []
+            yield from found.where(whole).groups(GROUP)
             found = found.where(~whole)
             found = found if waiting is None else waiting.joined(found)
             whole = self.whole(found)
-            yield from [found.where(whole)] if whole.any() else []
+            yield from found.where(whole).groups(GROUP)
             waiting = found.where(~whole)
 
     def whole(self, found: CellPixels) -> Array:
@@ -82,28 +77,37 @@ class Segmented:
         foreground = [np.empty((len(channels), 0), self.slide.dtype)]
         for window in self.slide.windows():
             grid = np.s_[..., -window[0] % step :: step, -window[1] % step :: step]
-            if (inside := self.mask.read(*window)[grid] > 0).any():
+            if (inside := self.labels(window)[grid] > 0).any():
                 foreground.append(self.slide.read(*window, channels)[grid][:, inside])
         return Stretch.fit(np.concatenate(foreground, axis=1))
 
-    def crop(
-        self, channels: dict[str, int], side: int, spool: Spool
-    ) -> tuple[CropCache, "pd.Series[int]", pd.DataFrame]:
-        """Cache every cell's crop. Also return each one's place there and its means, by label."""
+    def crop(self, channels: Mapping[str, int], ids: Array, side: int, spool: Spool) -> Array:
+        """Put every cell's crop in `spool`, and return the tickets of `ids`."""
         planes = list(channels.values())
         stretch, frame = self.stretch(planes), Frame.around(self.areas.to_numpy(), side)
         places = np.zeros(len(self.areas), np.int64)
-        means = np.zeros((len(self.areas), len(planes)), np.float32)
         for cells in self.cells(planes, "Cropping"):
             crops, rows = frame.cut(cells, stretch), self.areas.index.searchsorted(cells.ids)
             places[rows] = spool.add(crops) + crops[0].size * np.arange(len(crops))
-            means[rows] = cells.means(cells.values).T
         fetch = partial(spool.read, shape=(len(planes) + 1, side, side), dtype=np.uint8)
-        return (
-            CropCache(tuple(channels), stretch, frame, fetch),
-            pd.Series(places, self.areas.index),
-            pd.DataFrame(means, self.areas.index, list(channels)),
+        cache = CropCache(tuple(channels), stretch, frame, fetch)
+        return cache.tickets(places[self.areas.index.searchsorted(ids)])
+
+
+def count_labels(mask: Mask, windows: Sequence[Window]) -> "pd.Series[int]":
+    counts = []
+    for window in windows:
+        labels = mask.read(*window).ravel()
+        runs = np.flatnonzero(np.r_[True, labels[1:] != labels[:-1]])
+        lengths = pd.Series(np.diff(runs, append=len(labels)), labels[runs].astype(np.int64))
+        counts.append(lengths.groupby(level=0).sum())
+    areas = pd.concat(counts).groupby(level=0).sum().drop(0, errors="ignore")
+    if (areas > LARGEST_CELL).any():
+        raise InputError(
+            f"{mask.path}: label {areas.idxmax()} covers {areas.max():,} pixels, which is no "
+            "cell. Use the mask with one label for each cell, not a tissue mask."
         )
+    return areas.astype(int)
 
 
 @contextmanager

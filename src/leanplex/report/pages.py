@@ -10,9 +10,11 @@ import numpy as np
 import pandas as pd
 
 from leanplex.cells.sample import Array, Cells
+from leanplex.evaluation.likeness import Likeness
 from leanplex.evaluation.scores import Comparison
 from leanplex.imputation.model import Description
 from leanplex.report import figures
+from leanplex.report.gallery import gallery
 
 EXAMPLES = 4
 MAPS = 8
@@ -76,6 +78,12 @@ def examples(
     }
 
 
+def likeness_parts(likeness: Likeness | None) -> dict[str, Any]:
+    if likeness is None:
+        return {"ssim": None, "gallery_figure": None}
+    return {"ssim": likeness.table, "gallery_figure": gallery(likeness.example, likeness.table)}
+
+
 def design_page(
     folder: Path,
     design: Mapping[str, Any],
@@ -90,6 +98,7 @@ def design_page(
         "design",
         **promises(model.description),
         **shown,
+        **likeness_parts(design["likeness"]),
         panel=design["panel"],
         channels=design["channels"].astype({"pilot_round": "Int64"}),
         notes=design["notes"],
@@ -150,6 +159,7 @@ def evaluate_page(
         **promises(description) | {"graded": by_grade(overall["grade"].to_dict())},
         **examples(samples, comparisons, description.having("stain"), overall),
         **evaluation,
+        **likeness_parts(evaluation["likeness"]),
         overall=overall.reset_index(),
         groups=metrics.groupby("group", sort=False)[means]
         .mean()

@@ -3,11 +3,14 @@
 import numpy as np
 
 from leanplex.cells.sample import Array
+from leanplex.selection.guided import guided
 from leanplex.selection.objectives import Objective, objective
 from leanplex.selection.problem import Chooser, Evidence, Rules
 
 
 def greedy(evidence: Evidence) -> Chooser:
+    if evidence.adviser:
+        return guided(evidence)
     additions = objective(evidence)
     return lambda rules, size: with_swaps(rules.fill(size, additions), rules, additions)
 

@@ -7,7 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from leanplex.cells.ranks import correlation_matrix, rank_scores, rank_shares, standardise
-from leanplex.cells.sample import Array, Cells, thin_out
+from leanplex.cells.sample import Array, Cells, spaced_rows, thin_out
+from leanplex.cells.views import Views
+from leanplex.imputation.base import Imputer
 
 CELLS = 40_000
 
@@ -42,12 +44,25 @@ class Rules:
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """The pilot's cells, and the summaries of them that methods use. `weights` has mean 1."""
+    """The pilot's cells, and the summaries of them that methods use. `weights` has mean 1.
+
+    `adviser` is a network trained on all markers, for the methods that consult one.
+    """
 
     samples: Sequence[Cells]
     weights: Array
     seed: int = 0
     cells: int = CELLS
+    adviser: Imputer | None = None
+
+    def views(self, most: int) -> Views:
+        """What the adviser sees of at most so many cells."""
+        assert self.adviser
+        rng = np.random.default_rng(self.seed)
+        windows = [cells.window(self.cells, rng) for cells in self.samples]
+        parts, _ = self.adviser.excerpts(windows, most)
+        views = parts[0].join(parts)
+        return views.take(spaced_rows(len(views), most))
 
     @cached_property
     def excerpts(self) -> list[Cells]:

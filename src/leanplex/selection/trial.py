@@ -11,6 +11,8 @@ from leanplex.imputation.base import Imputer
 from leanplex.imputation.spread import Spread
 
 CELLS = 6000
+# A network on pixels is far slower.
+CROPS = 1500
 
 
 class Trial:
@@ -19,8 +21,9 @@ class Trial:
     ) -> None:
         self.imputer, self.one_slide = imputer, one_slide
         self.markers = np.array(imputer.markers, dtype=object)
-        self.seen_views, self.seen_truths = imputer.excerpts(training, CELLS // 2)
-        self.views, self.truths = imputer.excerpts(tuning, CELLS)
+        most = CROPS if imputer.crop_side else CELLS
+        self.seen_views, self.seen_truths = imputer.excerpts(training, most // 2)
+        self.views, self.truths = imputer.excerpts(tuning, most)
         self.gates = [gates_of(cells, imputer.markers) for cells in tuning]
         self.tried: dict[bytes, pd.DataFrame] = {}
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import TypeVar
@@ -13,12 +14,20 @@ import pandas as pd
 from leanplex.cells.sample import Array, Cells
 from leanplex.errors import InputError, listed
 from leanplex.evaluation.grading import Grading
+from leanplex.evaluation.likeness import Likeness
 from leanplex.evaluation.splits import Split, hold_out, resampling_units
-from leanplex.imputation import IMPUTERS
+from leanplex.imputation import IMPUTERS, make_imputer
 from leanplex.imputation.base import Imputer
 from leanplex.imputation.check import FEWEST_CELLS, Reference
+from leanplex.imputation.devices import running_on
+from leanplex.imputation.mae import MaeImputer
+from leanplex.imputation.mevae import MevaeImputer
 from leanplex.imputation.model import Description, Marker, Model
+from leanplex.imputation.pixel import Training
+from leanplex.imputation.table import TableImputer
 from leanplex.io.annotations import read_weights, with_cell_types, with_gates
+from leanplex.io.checkpoints import checkpoints_for
+from leanplex.io.cropping import Cropper, require_pixels
 from leanplex.io.model_file import save_model
 from leanplex.io.output import output_folder
 from leanplex.io.pilot import Pilot, read_pilot
@@ -29,9 +38,11 @@ from leanplex.selection.problem import Evidence, Rules
 from leanplex.selection.reasons import reasons, stability
 from leanplex.selection.request import Request, staining_plan
 from leanplex.selection.trial import Trial
+from leanplex.steps.portraits import likeness_of
 
 FEWEST_PILOT_CELLS = 300
-FILES = ("panel.csv", "curve.csv", "plan.csv", "channels.csv", "model.leanplex", "report.html")
+TABLES = ("panel", "curve", "plan", "channels")
+FILES = (*(f"{name}.csv" for name in TABLES), "ssim.csv", "model.leanplex", "report.html")
 Choice = TypeVar("Choice")
 
 
@@ -45,6 +56,7 @@ class Design:
     channels: pd.DataFrame
     model: Model
     notes: list[str]
+    likeness: Likeness | None = None
 
     @property
     def stain(self) -> list[str]:
@@ -70,6 +82,10 @@ def design(
     method: str = DEFAULT_METHOD,
     imputer: str = "table",
     seed: int = 0,
+    preset: str = "cpu",
+    steps: int | None = None,
+    checkpoints: Path | str | None = None,
+    device: str = "auto",
 ) -> Design:
     """Choose a panel, train a model for it, and grade both on held-out data.
 
@@ -85,21 +101,35 @@ def design(
         withhold=withhold,
         ignore=ignore,
     )
-    select, new_imputer = named(METHODS, method, "--method"), named(IMPUTERS, imputer, "--imputer")
+    select, kind = named(METHODS, method, "--method"), named(IMPUTERS, imputer, "--imputer")
     if cell_types is not None and method != "greedy":
         raise InputError(f"--cell-types conflicts with --method {method}. Use --method greedy.")
     if seed < 0:
         raise InputError(f"--seed is {seed}. It must be 0 or more.")
+    training = Training(preset=preset, steps=steps)
+    viewer = make_imputer(MevaeImputer if method == "gradient" else kind, seed, training)
+    if not viewer.crop_side and training != Training():
+        raise InputError(f"--preset and --steps do not apply to --imputer {imputer}. Remove them.")
     project = open_project(pilot, samples=samples, markers=markers)
+    if viewer.crop_side:
+        purpose = "--method gradient" if method == "gradient" else f"--imputer {imputer}"
+        require_pixels(project.tissues, purpose)
     channels = list(dict.fromkeys(c.name for source in project.tissues for c in source.channels))
     request = request.spelled_as(channels, project.name)
     settings = {name: value for name, value in asdict(request).items() if value}
     settings |= {"method": method, "imputer": imputer, "seed": seed}
+    settings |= {"preset": preset, "steps": steps} if viewer.crop_side else {}
     given = {"cell_types": cell_types, "weights": weights, "gates": gates}
     settings |= {name: True for name, sheet in given.items() if sheet is not None}
     inputs = [*project.inputs, project.root, *given.values()]
 
-    with output_folder(out, "design", writes=FILES, inputs=inputs, settings=settings) as folder:
+    with (
+        running_on(device, needed=bool(viewer.crop_side)),
+        checkpoints_for(out, checkpoints) as store,
+        output_folder(out, "design", writes=FILES, inputs=inputs, settings=settings) as folder,
+    ):
+        new = partial(make_imputer, seed=seed, training=replace(training, checkpoints=store))
+        crop = Cropper(project.tissues, viewer.crop_side, folder)
         read = read_pilot(project, named=request.named, ignore=request.ignore)
         names = [channel.name for channel in read.markers]
         if constant := sorted(request.named - set(names)):
@@ -114,16 +144,22 @@ def design(
 
         rng = np.random.default_rng(seed)
         outer = hold_out(cells, rng)
+        # Cropped apart, so that a held-out region has no part in stretching the rest.
+        outer = replace(outer, rest=crop(outer.rest), held_out=crop(outer.held_out))
         inner = hold_out(outer.rest, rng)
-        evidence = Evidence(outer.rest, weighting, seed)
+        # An ME-VAE serves one panel, so the table imputer tries the sizes for it.
+        searcher = new(TableImputer if kind is MevaeImputer else kind, any_panel=True)
+        searcher.fit(inner.rest, names)
+        adviser = searcher if kind is MaeImputer and cell_types is None else None
+        adviser = new(MevaeImputer).fit(outer.rest, names) if method == "gradient" else adviser
+        evidence = Evidence(outer.rest, weighting, seed, adviser=adviser)
         choose = select(evidence)
-        searcher = new_imputer(seed=seed, any_panel=True).fit(inner.rest, names)
         trial = Trial(searcher, inner.rest, inner.held_out, inner.unit == "regions")
         panels = search.panels_by_size(choose, rules)
         proposed = search.settle(request, choose, rules, panels, trial)
         unbudgeted = not (size or rounds or target or panel)
-        chosen, grading = grade(new_imputer(seed=seed), outer, proposed, rules, veto=unbudgeted)
-        curve, steps = search.curve(panels, chosen, evidence, rules, trial)
+        chosen, grading = grade(new(kind), outer, proposed, rules, veto=unbudgeted)
+        curve, by_size = search.curve(panels, chosen, evidence, rules, trial)
 
         stain = list(trial.markers[chosen])
         nuclear = next((c for c in read.markers if c.kind == "nuclear" and c.name in stain), None)
@@ -137,7 +173,7 @@ def design(
             picked = stability(select, evidence, units, held, len(stain))
             table["stability"] = np.where(forced, np.nan, picked)[chosen]
         table = panel_table(names, grading.scores(), table, cells)
-        final = new_imputer(seed=seed).fit(cells, stain)
+        final = new(kind).fit(crop(cells), stain)
         model = Model(
             describe(table, curve, settings, outer, cells),
             final,
@@ -148,15 +184,22 @@ def design(
         notes += how_chosen(
             request, method, outer, trial.markers[chosen & ~proposed], stain == names
         )
-        result = Design(table, curve, plan, read.decisions, model, notes)
+        if kind is MevaeImputer:
+            notes.append(
+                "The curve and the panel's size are the table imputer's, not the ME-VAE's."
+            )
+        likeness = likeness_of(grading.imputer, outer.held_out, grading.withheld, crop)
+        result = Design(table, curve, plan, read.decisions, model, notes, likeness)
         if folder:
             from leanplex.report.pages import design_page, examples
 
-            for name in ("panel", "curve", "plan", "channels"):
+            if likeness:
+                write_summary(likeness.table, folder / "ssim.csv")
+            for name in TABLES:
                 write_summary(getattr(result, name), folder / f"{name}.csv")
             save_model(model, folder / "model.leanplex")
             shown = examples(grading.samples, grading.comparisons, stain, grading.scores())
-            design_page(folder, vars(result), steps, evidence.spearman, shown)
+            design_page(folder, vars(result), by_size, evidence.spearman, shown)
     return result
 
 

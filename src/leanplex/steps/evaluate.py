@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,20 +14,24 @@ from leanplex.cells.scaling import Scale, relative_gains
 from leanplex.errors import InputError, listed
 from leanplex.evaluation.accuracy import Scored, marker_metrics
 from leanplex.evaluation.clusters import cluster_agreement, type_recognition
+from leanplex.evaluation.likeness import Likeness
 from leanplex.evaluation.scores import FEWEST_CELLS, Comparison
 from leanplex.evaluation.splits import fold_units
 from leanplex.imputation.check import OTHER_SCALE
+from leanplex.imputation.devices import running_on
 from leanplex.imputation.model import Model
 from leanplex.io.annotations import with_cell_types, with_gates
+from leanplex.io.cropping import Cropper, require_pixels
 from leanplex.io.model_file import load_model, model_record
 from leanplex.io.output import output_folder
 from leanplex.io.project import Input, Project, open_project
 from leanplex.io.sheets import Sheet, write_summary
 from leanplex.progress import track
+from leanplex.steps.portraits import likeness_of
 
 CLUSTER_CELLS = 3000
 TYPE_CELLS = 30_000
-FILES = ("metrics.csv", "clusters.csv", "cell_type_scores.csv", "report.html")
+FILES = ("metrics.csv", "clusters.csv", "cell_type_scores.csv", "ssim.csv", "report.html")
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +42,7 @@ class Evaluation:
     clusters: pd.DataFrame
     cell_type_scores: pd.DataFrame | None
     notes: list[str]
+    likeness: Likeness | None = None
 
     @property
     def overall(self) -> pd.DataFrame:
@@ -54,13 +59,19 @@ def evaluate(
     cell_types: Sheet | None = None,
     samples: Sheet | None = None,
     markers: Sheet | None = None,
+    device: str = "auto",
 ) -> Evaluation:
     """Impute fully stained samples from their panel alone, and compare with their stains."""
     given, model = model, model if isinstance(model, Model) else load_model(model)
     settings, inputs = model_record(given), [given, gates, cell_types]
     project = open_project(stained, samples=samples, markers=markers)
     inputs += [*project.inputs, project.root]
-    with output_folder(out, "evaluate", writes=FILES, inputs=inputs, settings=settings) as folder:
+    if side := model.imputer.crop_side:
+        require_pixels(project.tissues, f"this {model.imputer.name} model")
+    with (
+        running_on(device, needed=bool(side)),
+        output_folder(out, "evaluate", writes=FILES, inputs=inputs, settings=settings) as folder,
+    ):
         cells, about, withheld = read_stained(project, model)
         cells, seen, notes = without_pilot(cells, model)
         channels = list(
@@ -71,7 +82,9 @@ def evaluate(
         cells, type_names = (
             (cells, []) if cell_types is None else with_cell_types(cells, cell_types)
         )
-        scored = []
+        crop, scored = Cropper(project.tissues, side, folder), []
+        if side:
+            cells = [replace(c, crops=crop.crop(c.only(model.panel)).crops) for c in cells]
         for sample in track(cells, "Imputing"):
             result = model.impute(sample, withheld)
             comparison = Comparison.of(sample, withheld, result.values)
@@ -97,13 +110,16 @@ def evaluate(
             level_tables(scored, rows), {name: np.isin(owner, m) for name, m in groups.items()}
         )
         types = score_types(cells, scored, type_names) if type_names else None
-        evaluation = Evaluation(metrics, clusters, types, notes)
+        likeness = likeness_of(model.imputer, cells, withheld, crop)
+        evaluation = Evaluation(metrics, clusters, types, notes, likeness)
         if folder:
             from leanplex.report.pages import evaluate_page
 
             for name, table in vars(evaluation).items():
                 if isinstance(table, pd.DataFrame):
                     write_summary(table, folder / f"{name}.csv")
+            if likeness:
+                write_summary(likeness.table, folder / "ssim.csv")
             comparisons = [sample.comparison for sample in scored]
             evaluate_page(folder, vars(evaluation), model.description, cells, comparisons)
     return evaluation

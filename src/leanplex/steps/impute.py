@@ -13,9 +13,12 @@ from leanplex import names
 from leanplex.cells.sample import Array
 from leanplex.errors import InputError, listed
 from leanplex.imputation.check import OTHER_SCALE
+from leanplex.imputation.devices import running_on
 from leanplex.imputation.model import Imputed, Model
+from leanplex.imputation.painting import Painter
 from leanplex.io import project_writer as writer
 from leanplex.io.columns import Columns
+from leanplex.io.cropping import Cropper, require_pixels
 from leanplex.io.model_file import load_model, model_record
 from leanplex.io.output import output_folder
 from leanplex.io.project import Input, Project, open_project
@@ -23,6 +26,7 @@ from leanplex.io.sheets import Sheet
 from leanplex.io.source import Part, Source
 from leanplex.io.tables import Edit
 from leanplex.progress import track
+from leanplex.steps.painted import Images
 
 Record = dict[str, Any]
 
@@ -83,12 +87,20 @@ class Job:
             if name not in there
         }
 
-    def run(self, source: Source, like: Sequence[str]) -> "Outcome":
+    def run(
+        self,
+        source: Source,
+        like: Sequence[str],
+        scratch: Path | None = None,
+        images: Images | None = None,
+    ) -> "Outcome":
         """Impute one table. `like` is the header whose column order the result follows."""
         columns = self.columns_for(source)
         stains = [marker for marker in self.model.panel if marker not in self.failed]
         parts = source.read(source.find(stains))
-        results = [self.model.impute(part.cells, list(columns), self.failed) for part in parts]
+        imputer = self.model.imputer
+        samples = Cropper([source], imputer.crop_side, scratch)(part.cells for part in parts)
+        results = [self.model.impute(cells, list(columns), self.failed) for cells in samples]
         doubted = [p.cells.sample for p, r in zip(parts, results, strict=True) if r.check.problems]
         refused = doubted if not self.force else []
         header = writer.in_order_of(source.table.header, like)
@@ -106,6 +118,10 @@ class Job:
             intervals_of(part, result, [marker + self.suffix for marker in columns])
             for part, result in zip(parts, results, strict=True)
         ]
+        if images and source.primary and not refused:
+            cells = samples[0]
+            paint = Painter(imputer, imputer.view(cells), np.asarray(cells.ids), [*columns], values)
+            images.write(source, cells, paint)
         return Outcome(None if refused else edit, checks, intervals)
 
     def record(
@@ -165,14 +181,20 @@ def impute(
     force: bool = False,
     failed: Sequence[str] = (),
     suffix: str = "",
+    images: bool = False,
+    device: str = "auto",
     samples: Sheet | None = None,
     markers: Sheet | None = None,
 ) -> Imputation:
     """Impute the withheld markers of `new`: a path, a DataFrame or AnnData, or a dict of those two.
 
     With `out`, write a new MCMICRO project there. Otherwise return the tables in memory.
+    With `images`, the project's images have the imputed markers as further channels.
     """
     options = {"all_markers": all_markers, "force": force, "failed": failed, "suffix": suffix}
+    options |= {"images": True} if images else {}
+    if images and out is None:
+        raise InputError("Images are written to a folder. Give `out`.")
     given, model = model, model if isinstance(model, Model) else load_model(model)
     settings, inputs = {**options, **model_record(given)}, [given]
     job = Job(model, all_markers, force, names.require(failed, model.panel, "--failed"), suffix)
@@ -180,16 +202,24 @@ def impute(
         raise InputError("--failed names the whole panel, which leaves nothing to impute from.")
     project = open_project(new, samples=samples, markers=markers)
     require_one_sheet(project, job)
+    if needs_crops := bool(model.imputer.crop_side):
+        require_pixels(project.sources, f"this {model.imputer.name} model")
+    if images:
+        require_pixels(project.tissues, "--images")
     result, table_names = Imputation(), writer.table_names(project)
-    with output_folder(
-        out,
-        "impute",
-        writes=writer.WRITES,
-        inputs=[*inputs, *project.inputs, project.root],
-        settings=settings,
-    ) as folder:
+    with (
+        running_on(device, needed=needs_crops),
+        output_folder(
+            out,
+            "impute",
+            writes=writer.WRITES,
+            inputs=[*inputs, *project.inputs, project.root],
+            settings=settings,
+        ) as folder,
+    ):
+        painted = images_for(folder, project, job) if folder and images else None
         for source in track(project.sources, "Imputing"):
-            outcome = job.run(source, project.sources[0].table.header)
+            outcome = job.run(source, project.sources[0].table.header, folder, painted)
             result.checks.extend(outcome.checks)
             if folder:
                 outcome.write(folder, source, table_names[source])
@@ -218,6 +248,13 @@ def require_one_sheet(project: Project, job: Job) -> None:
                 f"{listed(differing)} is measured in only one of {project.sources[0].table.name} "
                 f"and {source.table.name}. Impute them apart, or give a --suffix."
             )
+
+
+def images_for(folder: Path, project: Project, job: Job) -> Images:
+    first = project.sources[0]
+    sheet = writer.marker_sheet(first, [marker + job.suffix for marker in job.columns_for(first)])
+    places = {image: folder / name for name, image in writer.image_links(project).items()}
+    return Images(sheet, places, job.suffix)
 
 
 def summarise(folder: Path, project: Project, job: Job) -> None:
