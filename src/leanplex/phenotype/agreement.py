@@ -11,7 +11,7 @@ from leanplex.errors import InputError, listed
 from leanplex.io.annotations import read_cell_types
 from leanplex.io.output import output_folder
 from leanplex.io.sheets import Sheet, write_summary
-from leanplex.phenotype.answers import rest_name
+from leanplex.phenotype.answers import excluded_by, rest_name
 from leanplex.phenotype.classifier import REST
 
 FILES = ("agreement.csv", "confusion.csv")
@@ -77,6 +77,7 @@ def compare(
     ) as folder:
         if folder:
             overall = pd.DataFrame([{"cell_type": "all types", "kappa": result.kappa}])
+            overall["reference_cells"] = overall["other_cells"] = len(both)
             write_summary(pd.concat([types, overall]), folder / "agreement.csv")
             write_summary(confusion.reset_index(allow_duplicates=True), folder / "confusion.csv")
     return result
@@ -86,8 +87,7 @@ def singled_out(vocabularies: list[set[str]]) -> list[str]:
     """The types of a file that tells them from "not" them, and names nothing else."""
     for names in sorted(vocabularies, key=len):
         for rest in sorted(name for name in names if name.startswith(REST)):
-            excluded = rest.removeprefix(REST)
-            for types in ([excluded], excluded.split(" or ")):
+            for types in excluded_by(rest):
                 if names <= {*types, rest}:
                     return types
     return []

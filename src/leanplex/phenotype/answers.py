@@ -2,14 +2,14 @@
 
 import fcntl
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from leanplex.errors import InputError
+from leanplex.errors import InputError, listed
 from leanplex.io.annotations import UNLABELLED
 from leanplex.io.sheets import (
     FORMULA_STARTS,
@@ -31,6 +31,22 @@ PLACE = ("X_centroid", "Y_centroid")
 def rest_name(types: Sequence[str]) -> str:
     """The class of all cells that are none of `types`."""
     return REST + " or ".join(types)
+
+
+def excluded_by(rest: str) -> list[list[str]]:
+    """The types that a rest class may stand against: "or" can also be part of one name."""
+    excluded = rest.removeprefix(REST)
+    return [[excluded], excluded.split(" or ")]
+
+
+def require_exclusive(classes: Collection[str], where: object) -> None:
+    """A cell answered "not T" may well be a B cell, so the two cannot be taught together."""
+    for rest in (name for name in classes if name.startswith(REST)):
+        if not any({*classes} <= {*types, rest} for types in excluded_by(rest)):
+            raise InputError(
+                f"{where}: `{rest}` overlaps with another of {listed(classes)}. To teach other "
+                "types, choose another -o and name them all in --type."
+            )
 
 
 def require_class_name(name: str) -> None:
@@ -87,7 +103,8 @@ def read_labels(sheet: Sheet, cohort: Cohort) -> Answers:
         numbers[own] = np.where(found < 0, -1, found + start)
         if cells.positions is not None and all(column in rows for column in PLACE):
             places = np.column_stack([numbers_in(rows, column)[own] for column in PLACE])
-            moved = (np.abs(places - cells.positions[found]) > 1).any(axis=1) & (found >= 0)
+            same = np.isclose(places, cells.positions[found], atol=1) | np.isnan(places)
+            moved = ~same.all(axis=1) & (found >= 0)
             if moved.any():
                 raise InputError(
                     f"{where}: cell {written.iloc[moved.argmax()]} of {cells.sample} was elsewhere "
@@ -101,6 +118,7 @@ def read_labels(sheet: Sheet, cohort: Cohort) -> Answers:
             row = rows.iloc[faulty.argmax()]
             raise InputError(f"{where}: cell {row['CellID']} of {row['sample']} {cause}")
     types = rows["cell_type"].mask(rows["cell_type"].str.lower().isin(UNLABELLED), UNKNOWN)
+    require_exclusive(sorted(set(types) - {UNKNOWN}), where)
     return tuple(zip(numbers.tolist(), types.tolist(), strict=True))
 
 

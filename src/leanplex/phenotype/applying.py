@@ -1,6 +1,5 @@
 """`phenotype apply`: call the cells of any project with a saved classifier."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -43,7 +42,8 @@ def apply(
     with output_folder(
         out, "phenotype apply", writes=FILES, inputs=inputs, settings=settings
     ) as folder:
-        tables, mapped = [], []
+        tables = []
+        mapped: list[Cells] = []
         remarks: dict[str, list[str]] = {}
         for source in track(project.tissues, "Calling cells"):
             for cells, imputed in read_features(source, classifier):
@@ -77,10 +77,8 @@ def read_features(source: Source, classifier: Classifier) -> list[tuple[Cells, l
     imputed = [name for name, column in found.items() if column in source.imputed]
     samples = []
     for part in source.read(found):
-        cells = part.cells
-        filled = ~np.isnan(cells.intensities).all(axis=0) | (len(cells) == 0)
-        kept = [name for name, has_values in zip(found, filled, strict=True) if has_values]
-        cells = replace(cells, markers=tuple(kept), intensities=cells.intensities[:, filled])
+        columns = zip(found, part.cells.intensities.T, strict=True)
+        cells = part.cells.only([n for n, v in columns if not (len(v) and np.isnan(v).all())])
         samples.append((with_pixel_features(source, cells, features), imputed))
     return samples
 

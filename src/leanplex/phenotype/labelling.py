@@ -10,7 +10,12 @@ import numpy as np
 from leanplex.cells.sample import Array, positions_of, spaced_rows
 from leanplex.errors import InputError
 from leanplex.phenotype import learner as rules
-from leanplex.phenotype.answers import labels_table, require_class_name, write_labels
+from leanplex.phenotype.answers import (
+    labels_table,
+    require_class_name,
+    require_exclusive,
+    write_labels,
+)
 from leanplex.phenotype.classifier import UNKNOWN
 from leanplex.phenotype.learner import Answers, Learner
 from leanplex.phenotype.results import Phenotypes, colours_of
@@ -40,6 +45,7 @@ class Labelling:
         self.history: list[Answers] = []
         answered = [name for _, name in answers if name != UNKNOWN]
         self.classes = list(dict.fromkeys([*classes, *answered]))
+        require_exclusive(self.classes, file)
         self.viewer = Viewer(self.cohort)
         self.last_saved: tuple[Answers, Phenotypes] | None = None
         self.state()
@@ -80,6 +86,7 @@ class Labelling:
 
     def add_class(self, name: str) -> Reply:
         require_class_name(name := str(name).strip())
+        require_exclusive([*self.classes, name], self.file)
         self.classes += [name] * (name not in self.classes)
         return self.state()
 

@@ -108,7 +108,7 @@ class Learner:
 
     def classifier(self, examples: dict[str, int], weights: Array) -> Classifier:
         """Pixel features with no weight are left out, so that `apply` need not measure them."""
-        weighed = weights[:, :-1].reshape(len(weights) * VIEWS, -1).any(axis=0)
+        weighed = np.count_nonzero(weights[:, :-1].reshape(len(weights) * VIEWS, -1), axis=0)
         pairs = zip(self.encoder.features, weighed, strict=True)
         encoder = self.encoder.only([f for f, used in pairs if used or f.kind in ("mean", "shape")])
         kept = self.encoder.columns(encoder.names)

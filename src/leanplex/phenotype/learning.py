@@ -61,8 +61,8 @@ def learn(
     types = list(dict.fromkeys([types] if isinstance(types, str) else types))
     require_settings(types, rule, queries, seed)
     on_page = answers is None and labels is None
-    if answers is not None and labels is not None:
-        raise InputError("--answers conflicts with --labels. Give one of them.")
+    if labels is not None and (answers is not None or types):
+        raise InputError("--labels are fitted as they are. Leave out --answers and --type.")
     if on_page and out is None:
         raise InputError("The labelling page needs a folder for your answers. Give `out`.")
     project = open_project(pilot, samples=samples, markers=markers)
@@ -140,7 +140,7 @@ def known_classes(cohort: Cohort, answers: Sheet, types: Sequence[str]) -> Array
             f"{listed(present, 30)}. Check --type."
         )
     classes = [name if name in types or not types else rest_name(types) for name in names]
-    return np.array([*classes, UNKNOWN], dtype=object)[codes]
+    return np.asarray(np.array([*classes, UNKNOWN], dtype=object)[codes])
 
 
 def replay(learner: Learner, known: Array, queries: int, stop: bool, seed: int) -> Answers:

@@ -66,7 +66,7 @@ def write_results(folder: Path, result: Phenotypes, samples: Sequence[Cells]) ->
         "phenotype",
         result=result,
         counts=counts,
-        legend=[(name, colours[name], int(count)) for name, count in totals.items()],
+        legend=[(name, colours[str(name)], int(count)) for name, count in totals.items()],
         maps=maps(result.cell_types, samples, colours),
     )
 

@@ -134,6 +134,7 @@ function drawQuestion() {
 function drawLearning() {
   $("tally").textContent = `${state.answers} answer${state.answers === 1 ? "" : "s"} saved`;
   $("undo").disabled = !state.answers;
+  $("adding").hidden = state.classes.length > 1 && state.classes.some(({ name }) => name.startsWith("not "));
   $("finish").disabled = !state.trained;
   $("classes").replaceChildren(...state.classes.map(({ name, colour, answers, share }, n) =>
     element("button", { style: { "--colour": colour }, onclick: () => answer(name) },
