@@ -22,7 +22,8 @@ from leanplex.signatures.cohort import Image, planes_of
 # How many times wider than at high magnification a window is, and how much windows overlap.
 MAGNIFICATIONS = {"high": (1, 0.0), "medium": (2, 0.5), "low": (4, 0.8)}
 SMALLEST_WINDOW, LARGEST_WINDOW, WINDOWS_ACROSS = 32, 256, 8
-FEWEST_TOP, MOST_TOP, TILES_PER_TOP = 2, 10, 16
+# With fewer top tiles, a network learns its own first picks by heart.
+FEWEST_TOP, MOST_TOP, TILES_PER_TOP = 4, 10, 16
 BLOCK = 1024
 OPEN_FILES = 128
 PIXELS_AT_ONCE = 2**16
