@@ -11,15 +11,17 @@ from leanplex.cells.scaling import Scale
 from leanplex.selection.problem import Evidence
 
 # Noise on the stained markers stands for the shift between slides.
-NOISE = 0.1
+NOISE = 0.4
+# Cell types differ by gaps that are wide beside that shift.
+TYPE_NOISE = 0.1
 FEWEST_OF_A_TYPE = 10
 # The worth of a panel with each marker added to it in turn.
 Objective = Callable[[Array], Array]
 
 
-def residuals(covariance: Array, panel: Array) -> Array:
+def residuals(covariance: Array, panel: Array, noise: float = NOISE) -> Array:
     """The covariance that remains once the panel's markers have been measured, with noise."""
-    measured = covariance[panel][:, panel] + NOISE * np.eye(panel.sum())
+    measured = covariance[panel][:, panel] + noise * np.eye(panel.sum())
     return np.asarray(
         covariance - covariance[:, panel] @ np.linalg.solve(measured, covariance[panel])
     )
@@ -68,11 +70,11 @@ def recognition(evidence: Evidence) -> Objective:
     different = ~np.eye(len(groups), dtype=bool)[:, :, None]
 
     def additions(panel: Array) -> Array:
-        measured = within[panel][:, panel] + NOISE * np.eye(panel.sum())
+        measured = within[panel][:, panel] + TYPE_NOISE * np.eye(panel.sum())
         directions = gaps[:, :, panel] @ np.linalg.inv(measured)
         squared = (directions * gaps[:, :, panel]).sum(axis=2, keepdims=True)
         unexplained = gaps - directions @ within[panel]
-        extra = unexplained**2 / (residuals(within, panel).diagonal() + NOISE)
+        extra = unexplained**2 / (residuals(within, panel, TYPE_NOISE).diagonal() + TYPE_NOISE)
         distance = np.sqrt(squared + extra) + 1e-6
         # The chance that a cell of the row's type is taken for the column's.
         confusion = ndtr(-distance / 2 - odds / distance) * different
