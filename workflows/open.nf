@@ -23,7 +23,9 @@ workflow OPEN {
     main:
     LEANPLEX_FIND(
         inputs.map { meta, source, _samples, _markers ->
-            def address = source.normalize().toUriString()
+            // In a samplesheet, .. means the parent of its real folder, not of a link to that.
+            def folder = source.scheme == 'file' ? source.parent.toRealPath() : source.parent
+            def address = folder.resolve(source.name).normalize().toUriString()
             source.isDirectory() ? [meta, address, listing(source, 3), []] : [meta, address, [], stageable(source)]
         }
     )

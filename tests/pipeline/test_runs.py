@@ -122,11 +122,10 @@ def test_names_stay_text(pipeline, image, pilot, cli, assert_same_files, tmp_pat
     folder = tmp_path / "it's a $(touch ran) folder"
     folder.mkdir()
     marker = "CD3 $(touch ran) 'α'"  # noqa: RUF001
-    names = ["a \"b\" 'c'", "$(touch ran)`touch ran`", "$HOME", "core[1]"]
+    # The shell would take core[1].csv for core1.csv.
+    names = ["a \"b\" 'c'", "$(touch ran)`touch ran`", "$HOME", "core[1]", "core1"]
     for name, table in zip(names, sorted(pilot.glob("quantification/*")), strict=False):
         (folder / f"{name}.csv").write_text(table.read_text().replace("CD3", marker, 1))
-    # What the shell would take core[1].csv for.
-    shutil.copy(folder / "$HOME.csv", folder / "core1.csv")
     weights = tmp_path / "the lab's $(touch ran) weights.csv"
     pd.DataFrame({"marker_name": ["CD5"], "weight": [2]}).to_csv(weights, index=False)
     suffix, out = "_$(touch ran)'", tmp_path / "out 'put'"

@@ -17,6 +17,8 @@ from leanplex.io.source import Source
 from leanplex.io.tables import FrameTable
 from leanplex.pipeline.staging import local
 
+SCHEME = re.compile(r"^([a-z][a-z0-9]+):/")
+
 
 def plan(source: str, names: Sequence[str]) -> dict[str, Any]:
     """`source` is the address of a staged file, or of a folder that holds the files `names`."""
@@ -35,9 +37,9 @@ def plan(source: str, names: Sequence[str]) -> dict[str, Any]:
         raise InputError(f"{source} holds no cell table. Give a project or a folder of tables.")
 
     def address(file: PurePath) -> str:
-        # PurePath has made one slash of a URL's two.
-        url, is_url = re.subn(r"^([a-z][a-z0-9]+):/", r"\1://", str(file))
-        return url if is_url else posixpath.join(base, file)
+        """One spelling for each file. PurePath and normpath make one slash of a URL's two."""
+        whole = file if SCHEME.match(str(file)) else posixpath.join(base, file)
+        return SCHEME.sub(r"\1://", posixpath.normpath(whole))
 
     def row(sample: Sample) -> dict[str, str]:
         files = {name: address(file) for name in FILES if (file := getattr(sample, name))}
