@@ -7,6 +7,9 @@ include { DESIGN                                          } from './workflows/de
 include { IMPUTE                                          } from './workflows/impute'
 include { EVALUATE                                        } from './workflows/evaluate'
 include { REPAIR                                          } from './workflows/repair'
+include { PHENOTYPE                                       } from './workflows/phenotype'
+include { ORDER                                           } from './workflows/order'
+include { SIGNATURES                                      } from './workflows/signatures'
 include { stageable                                       } from './workflows/utils/inputs'
 include { checked ; optionsOf ; stepsOf ; usage           } from './workflows/utils/parameters'
 include { earlier ; guarded ; publish ; refuseOverwriting } from './workflows/utils/publish'
@@ -62,12 +65,27 @@ workflow LEANPLEX {
         }
         projects = guarded(OPEN(input).projects, outs.values())
         def options = optionsOf(given.step, given)
-        step = given.step == 'impute'
-            ? IMPUTE(projects, model, options, given.batch_mb)
-            : given.step == 'evaluate' ? EVALUATE(projects, model, options) : REPAIR(projects, options)
+        if (given.step == 'impute') {
+            step = IMPUTE(projects, model, options, given.batch_mb)
+        }
+        else if (given.step == 'evaluate') {
+            step = EVALUATE(projects, model, options)
+        }
+        else if (given.step == 'repair') {
+            step = REPAIR(projects, options)
+        }
+        else if (given.step == 'phenotype') {
+            step = PHENOTYPE(projects, model, options)
+        }
+        else if (given.step == 'order') {
+            step = ORDER(projects, options)
+        }
+        else {
+            step = SIGNATURES(projects, model, options)
+        }
         versions = versions.mix(step.versions)
         published = step.results.join(projects).map { meta, folders, project ->
-            publish(outs[given.step], folders instanceof List ? folders : [folders], given.step == 'evaluate' ? [:] : project.links)
+            publish(outs[given.step], folders instanceof List ? folders : [folders], given.step in ['impute', 'repair'] ? project.links : [:])
             [meta]
         }
         if (given.step == 'impute') {

@@ -9,7 +9,7 @@ workflow DESIGN {
     main:
     def sheets = ['cell_types', 'weights', 'gates']
     LEANPLEX_DESIGN(
-        whole(pilots),
+        whole(pilots, channel.value(options.imputer in ['mae', 'mevae'] || options.method == 'gradient')),
         channel.value(sheets.collect { name -> stageable(options[name]) }),
         channel.value(flags(options.findAll { name, _value -> !(name in sheets) })),
     )

@@ -1,5 +1,5 @@
-include { LEANPLEX_EVALUATE } from '../modules/leanplex/evaluate/main'
-include { stageable ; whole } from './utils/inputs'
+include { LEANPLEX_EVALUATE                       } from '../modules/leanplex/evaluate/main'
+include { flags ; readsPixels ; stageable ; whole } from './utils/inputs'
 
 workflow EVALUATE {
     take:
@@ -8,7 +8,12 @@ workflow EVALUATE {
     options  // those of `leanplex evaluate`, such as [gates: file('gates.csv')]
 
     main:
-    LEANPLEX_EVALUATE(whole(projects), model, channel.value([stageable(options.cell_types), stageable(options.gates)]))
+    LEANPLEX_EVALUATE(
+        whole(projects, model.map { path -> readsPixels(path) }),
+        model,
+        channel.value([stageable(options.cell_types), stageable(options.gates)]),
+        channel.value(flags(options.subMap('device'))),
+    )
     results = LEANPLEX_EVALUATE.out.results
     versions = LEANPLEX_EVALUATE.out.versions
 

@@ -1,6 +1,6 @@
-include { LEANPLEX_IMPUTE                    } from '../modules/leanplex/impute/main'
-include { LEANPLEX_SUMMARISE                 } from '../modules/leanplex/summarise/main'
-include { flags ; stageable ; staged ; whole } from './utils/inputs'
+include { LEANPLEX_IMPUTE                                  } from '../modules/leanplex/impute/main'
+include { LEANPLEX_SUMMARISE                               } from '../modules/leanplex/summarise/main'
+include { flags ; readsPixels ; stageable ; staged ; whole } from './utils/inputs'
 
 // Row numbers, in batches of up to `megabytes`. The tables of one sample stay together.
 def batches(rows, megabytes) {
@@ -25,12 +25,13 @@ workflow IMPUTE {
 
     main:
     LEANPLEX_IMPUTE(
-        projects.flatMap { meta, project ->
+        projects.combine(model).flatMap { meta, project, path ->
+            def pixels = options.images || readsPixels(path)
             batches(project.rows, megabytes).collect { numbers ->
                 def batch = [id: project.rows[numbers[0]].sample.replaceAll('\\W', '_'), project: meta]
                 def names = numbers.collectEntries { number -> [project.rows[number].table, project.table_names[number]] }
                 // The project's first table comes along, because all follow its column order.
-                staged(batch, project, ([0] + numbers).unique(), [names: names])
+                staged(batch, project, ([0] + numbers).unique(), pixels ? numbers : [], [names: names, links: options.images ? project.links : [:]])
             }
         },
         model,
@@ -40,7 +41,7 @@ workflow IMPUTE {
     checks = LEANPLEX_IMPUTE.out.checks.map { batch, folder -> [batch.project, folder] }.groupTuple(sort: true)
     tables = LEANPLEX_IMPUTE.out.results.map { batch, folder -> [batch.project, folder] }.groupTuple()
 
-    LEANPLEX_SUMMARISE(whole(projects).join(checks), model, channel.value(flags(options)))
+    LEANPLEX_SUMMARISE(whole(projects, channel.value(false)).join(checks), model, channel.value(flags(options)))
     results = tables.join(LEANPLEX_SUMMARISE.out.results).map { meta, folders, summary -> [meta, folders + [summary]] }
     refused = LEANPLEX_SUMMARISE.out.refused
     versions = LEANPLEX_IMPUTE.out.versions.first().mix(LEANPLEX_SUMMARISE.out.versions)

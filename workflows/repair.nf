@@ -8,7 +8,7 @@ workflow REPAIR {
     options  // those of `leanplex repair`, such as [failed: 'CD3']
 
     main:
-    LEANPLEX_REPAIR(whole(projects), channel.value(flags(options)))
+    LEANPLEX_REPAIR(whole(projects, channel.value(false)), channel.value(flags(options)))
     results = LEANPLEX_REPAIR.out.results
     versions = LEANPLEX_REPAIR.out.versions
 

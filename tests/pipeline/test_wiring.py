@@ -18,11 +18,13 @@ def test_the_schema_has_the_command_lines_options_and_the_configs_parameters(roo
     groups = json.loads((root / "nextflow_schema.json").read_text())["$defs"].values()
     rules = {name: rule for group in groups for name, rule in group["properties"].items()}
     commands = typer.main.get_command(app).commands
+    inner = {"phenotype": "apply", "signatures": "learn"}
 
     for step in rules["step"]["enum"]:
-        flags = {flag for option in commands[step].params for flag in option.opts if "--" in flag}
+        command = commands[step].commands[inner[step]] if step in inner else commands[step]
+        flags = {flag for option in command.params for flag in option.opts if "--" in flag}
         own = {f"--{n.replace('_', '-')}" for n in rules if step in rules[n].get("steps", [])}
-        assert own == flags - {"--out", "--model", "--samples", "--markers"}
+        assert own == flags - {"--out", "--model", "--samples", "--markers", "--checkpoints"}
     assert set(rules["method"]["enum"]) == set(METHODS)
     assert set(rules["imputer"]["enum"]) == set(IMPUTERS)
     config = (root / "nextflow.config").read_text().partition("\nparams {")[2].partition("}")[0]

@@ -72,8 +72,8 @@ def test_scimap_gates_phenotypes_and_clusters_imputed_exemplar_001(data, scimap_
     assert calls["imputed"].nunique() > 2
     assert (calls["imputed"] == calls["stained"]).mean() > 0.8
 
-    run(scimap_bin / "scimap-mcmicro", imputed, "-o", tmp_path / "clusters")
-    clusters = pd.read_csv(next(tmp_path.glob("clusters/**/*.csv")))
+    run(scimap_bin / "scimap-mcmicro", imputed, "--csv", "-o", tmp_path / "clusters")
+    clusters = pd.read_csv(tmp_path / "clusters/combined_adata.csv")
     assert len(clusters) == len(new)
     assert set(model.withheld) <= set(clusters)
     assert clusters["kmeans"].nunique() > 1

@@ -30,17 +30,35 @@ def flags(options) {
         .collect { name, value -> "--${name.replace('_', '-')}${value instanceof Boolean ? '' : '=' + value}".toString() }
 }
 
-// The given rows of a project, with their tables and sheets but no image or mask.
-def staged(meta, project, numbers, more) {
+// Whether a model reads images and masks. Its description is the first member of the zip.
+def readsPixels(model) {
+    try {
+        def description = model.withInputStream { stream ->
+            def archive = new java.util.zip.ZipInputStream(stream)
+            archive.nextEntry ? new groovy.json.JsonSlurper().parse(archive) : [:]
+        }
+        return description.imputer in ['mae', 'mevae'] || description.features.any { feature -> !(feature.kind in ['mean', 'shape']) }
+    }
+    catch (Exception _damaged) {
+        // The task that opens it says so more clearly.
+        return false
+    }
+}
+
+// The given rows of a project with their tables and sheets, and the images and masks of `pictured`.
+def staged(meta, project, numbers, pictured, more) {
     def rows = project.rows[numbers]
-    def records = project.records[numbers].unique(false).findAll { address -> address && file(address, glob: false).exists() }
-    def addresses = (rows.table + rows.markers + records).findAll().unique(false)
+    def pictures = project.rows[pictured].image + project.rows[pictured].mask
+    def records = project.records[numbers].flatten().unique(false).findAll { address -> file(address, glob: false).exists() }
+    def addresses = (rows.table + rows.markers + records + pictures).findAll().unique(false)
     def files = addresses.collect { address -> stageable(file(address, glob: false)) }
-    def layout = groovy.json.JsonOutput.toJson([rows: rows, files: addresses] + more)
+    def layout = groovy.json.JsonOutput.toJson([rows: rows, files: addresses, lone: project.lone] + more)
     return [meta, layout, files, stageable(project.samples), stageable(project.markers)]
 }
 
-// Every row of each project in a channel.
-def whole(projects) {
-    return projects.map { meta, project -> staged(meta, project, project.rows.indices, [:]) }
+// Every row of each project in a channel. `pixels` is a value channel: stage the images too?
+def whole(projects, pixels) {
+    return projects.combine(pixels).map { meta, project, wanted ->
+        staged(meta, project, project.rows.indices, wanted ? project.rows.indices : [], [:])
+    }
 }

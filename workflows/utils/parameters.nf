@@ -12,7 +12,7 @@ def usage() {
     def sections = groups().values().collect { group ->
         def lines = group['properties'].collect { name, rule ->
             def choices = rule['enum'] ? " [${rule['enum'].join('|')}]" : ''
-            "  --${name.padRight(15)}${rule.description}${choices}" + (rule.steps ? " (${rule.steps.join(', ')})" : '')
+            "  --${name.padRight(17)}${rule.description}${choices}" + (rule.steps ? " (${rule.steps.join(', ')})" : '')
         }
         ([group.title] + lines).join('\n')
     }
@@ -104,10 +104,10 @@ def clashes(values) {
         return ['Give --step and --input, or try -profile test. See --help.']
     }
     def steps = stepsOf(values)
-    def takesModel = values.step in ['impute', 'evaluate'] && !('design' in steps)
+    def takesModel = values.step in ['impute', 'evaluate', 'phenotype'] && !('design' in steps)
     def takesPilot = steps.size() > 1 && !values.simulate
     def ignored = rules().findAll { _name, rule -> rule.steps && rule.steps.disjoint(steps) }.keySet()
-    ignored += takesModel ? [] : ['model']
+    ignored += takesModel || values.step == 'signatures' ? [] : ['model']
     ignored += takesPilot ? [] : ['pilot', 'pilot_samples', 'pilot_markers']
     ignored += values.simulate ? ['input', 'samples', 'markers'] : []
 
@@ -116,6 +116,8 @@ def clashes(values) {
     return [
         given.call(ignored) ? "This run would ignore ${given.call(ignored).join(' and ')}. See --help." : null,
         takesModel && !values.model ? "--step ${values.step} needs --model${values.step == 'impute' ? ' or --pilot' : ''}." : null,
+        values.step == 'signatures' && !values.model && !(values.label && values.normal) ? '--step signatures needs --model, or --label and --normal.' : null,
+        values.step == 'order' && !(values.reference || values.partition) ? '--step order needs --reference or --partition.' : null,
         values.simulate && !('design' in steps) ? '-profile test runs only --step design or impute.' : null,
         goals.size() > 1 ? "${goals.join(' and ')} exclude each other. Give one." : null,
     ].findAll()

@@ -30,7 +30,7 @@ def earlier(out) {
     }
     def found = filesUnder(out).findAll { name, _path -> !name.startsWith('.') }
     def record = found['run.json'] ? new groovy.json.JsonSlurper().parseText(found['run.json'].text) : [:]
-    if (found && record.command != out.name) {
+    if (found && record.command?.tokenize()?.first() != out.name) {
         error("${out} holds files that are not from --step ${out.name}. Move them, or choose another --outdir.")
     }
     return found.subMap(record.files ?: [])
@@ -53,7 +53,9 @@ def publish(out, folders, links) {
     }
     def copies = folders.collectEntries { folder -> filesUnder(folder) }
     def record = new groovy.json.JsonSlurper().parseText(copies.remove('run.json').text)
-    def targets = links.collectEntries { name, address -> [name, resolved(file(address, glob: false))] }
+    // An image that `--images` painted takes the place of the link to its original.
+    def painted = copies.keySet().collect { name -> name - ~/[.]ome[.]tif$/ }
+    def targets = links.findAll { name, _address -> !((name - ~/(?i)([.]ome)?[.]\w+$/) in painted) }.collectEntries { name, address -> [name, resolved(file(address, glob: false))] }
     if (!targets.values().every { target -> isLocal(target) && isLocal(out) }) {
         log.warn("${out.toUriString()} gets no links to the images, because links need local files.")
         targets = [:]

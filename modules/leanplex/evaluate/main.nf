@@ -1,4 +1,4 @@
-include { fileOptions ; quote ; restore ; writeVersions } from '../shell'
+include { fileOptions ; quote ; restore ; words ; writeVersions } from '../shell'
 
 process LEANPLEX_EVALUATE {
     tag "${meta.id}"
@@ -9,6 +9,7 @@ process LEANPLEX_EVALUATE {
     tuple val(meta), val(layout), path(files, stageAs: 'staged/file*'), path(samples, stageAs: 'samples/*'), path(markers, stageAs: 'markers/*')
     path model, stageAs: 'model/*'
     tuple path(cell_types, stageAs: 'cell_types/*'), path(gates, stageAs: 'gates/*')
+    val options
 
     output:
     tuple val(meta), path('*.evaluation'), emit: results
@@ -25,7 +26,7 @@ process LEANPLEX_EVALUATE {
     ${restore(layout)} ${files}
     leanplex evaluate samplesheet.csv -o ./${quote(prefix)}.evaluation \\
         ${fileOptions(model: model, samples: samples, markers: markers)} \\
-        ${fileOptions('cell-types': cell_types, gates: gates)} ${args}
+        ${fileOptions('cell-types': cell_types, gates: gates)} ${words(options)} ${args}
     ${writeVersions(task.process)}
     """
 

@@ -35,6 +35,9 @@ input:
 - gates:
     type: file
     description: The sheet for --gates, or []
+- options:
+    type: list
+    description: Further words of the command line
 output:
 - results:
     type: directory

@@ -23,7 +23,7 @@ process LEANPLEX_FIND {
 
     stub:
     """
-    printf %s ${quote(groovy.json.JsonOutput.toJson([rows: [[sample: 'stub', table: names ? "${address}/${names[0]}" : address]], table_names: ['stub.csv'], records: [null], links: [:]]))} > plan.json
+    printf %s ${quote(groovy.json.JsonOutput.toJson([rows: [[sample: 'stub', table: names ? "${address}/${names[0]}" : address]], table_names: ['stub.csv'], records: [[]], links: [:]]))} > plan.json
     ${writeVersions(task.process)}
     """
 }

@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -11,10 +12,12 @@ import typer
 from leanplex import names
 from leanplex.cli import options
 from leanplex.errors import InputError
+from leanplex.imputation.devices import running_on
 from leanplex.io import project_writer as writer
+from leanplex.io.cropping import require_pixels
 from leanplex.io.model_file import load_model, model_record
 from leanplex.io.output import output_folder
-from leanplex.io.project import open_project
+from leanplex.io.project import Project, open_project
 from leanplex.pipeline import staging
 from leanplex.pipeline.plan import plan
 from leanplex.steps import impute as step
@@ -38,6 +41,9 @@ def restore(staged: list[Path]) -> None:
     layout = json.loads(LAYOUT.read_text())
     staging.restore(layout["files"], staged)
     staging.write_samplesheet(layout["rows"], SAMPLESHEET)
+    # A lone table may hold scores, not cells, so `order` must be given it as it came.
+    given = staging.local(layout["rows"][0]["table"]) if layout.get("lone") else SAMPLESHEET
+    Path("input.txt").write_text(str(given), encoding="utf-8")
 
 
 @app.command()
@@ -50,6 +56,8 @@ def impute(
     force: bool = False,
     failed: str = "",
     suffix: str = "",
+    images: bool = False,
+    device: str = "auto",
     samples: options.Samples = None,
     markers: options.Markers = None,
 ) -> None:
@@ -60,16 +68,14 @@ def impute(
     project = open_project(SAMPLESHEET, samples=samples, markers=markers)
     step.require_one_sheet(project, job)
     if not summarise:
-        layout = json.loads(LAYOUT.read_text())
         out.mkdir()
-        for row, source in zip(layout["rows"], project.sources, strict=True):
-            if name := layout["names"].get(row["table"]):
-                job.run(source, project.sources[0].table.header).write(out, source, name)
+        with running_on(device, needed=bool(loaded.imputer.crop_side)):
+            impute_batch(out, project, job, images)
         shutil.copytree(out / "qc", checks[0], ignore=shutil.ignore_patterns("*.parquet"))
         return
 
     settings = {"all_markers": all_markers, "force": force, "failed": options.names(failed)}
-    settings |= {"suffix": suffix, **model_record(model)}
+    settings |= {"suffix": suffix, **({"images": True} if images else {}), **model_record(model)}
     with output_folder(out, "impute", writes=writer.WRITES, inputs=[], settings=settings) as folder:
         assert folder
         for batch in checks:
@@ -78,6 +84,19 @@ def impute(
     records = [json.loads(path.read_text()) for path in sorted(out.glob("qc/*.check.json"))]
     for sample, reason in step.Imputation(records).refused.items():
         print(f"{sample}: {reason}")
+
+
+def impute_batch(out: Path, project: Project, job: step.Job, images: bool) -> None:
+    layout, painted = json.loads(LAYOUT.read_text()), None
+    if images:
+        require_pixels(project.tissues, "--images")
+        places = {staging.local(image): out / name for name, image in layout["links"].items()}
+        painted = replace(step.images_for(out, project, job), places=places)
+    if job.model.imputer.crop_side:
+        require_pixels(project.sources, f"this {job.model.imputer.name} model")
+    for row, source in zip(layout["rows"], project.sources, strict=True):
+        if name := layout["names"].get(row["table"]):
+            job.run(source, project.sources[0].table.header, out, painted).write(out, source, name)
 
 
 @app.command()

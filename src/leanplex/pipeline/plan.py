@@ -10,10 +10,10 @@ import pandas as pd
 
 from leanplex.errors import InputError
 from leanplex.io import project_writer as writer
-from leanplex.io.layout import Sample, find_samples, stem
+from leanplex.io.layout import OWN_SHEET, Sample, find_samples, stem
 from leanplex.io.project import Project, list_files
 from leanplex.io.samplesheet import FILES, is_samplesheet, read_samplesheet
-from leanplex.io.source import Source
+from leanplex.io.source import REPAIRS, Source
 from leanplex.io.tables import FrameTable
 from leanplex.pipeline.staging import local
 
@@ -25,6 +25,7 @@ def plan(source: str, names: Sequence[str]) -> dict[str, Any]:
     path = local(source)
     root = None if path.is_file() else path
     base = source if root else posixpath.dirname(source)
+    lone = False
     if root:
         for name in names:
             local(f"{source}/{name}").touch()
@@ -32,7 +33,7 @@ def plan(source: str, names: Sequence[str]) -> dict[str, Any]:
     elif is_samplesheet(path):
         samples = read_samplesheet(path)
     else:
-        samples = [Sample(stem(path).split("--")[0], Path(path.name))]
+        lone, samples = True, [Sample(stem(path).split("--")[0], Path(path.name))]
     if not samples:
         raise InputError(f"{source} holds no cell table. Give a project or a folder of tables.")
 
@@ -46,18 +47,25 @@ def plan(source: str, names: Sequence[str]) -> dict[str, Any]:
         return {"sample": sample.name, **files, **sample.attributes}
 
     project = unread(samples, root)
-    tables = [address(sample.table).rsplit("/", 2) for sample in samples]
     return {
         "rows": list(map(row, samples)),
         "table_names": list(writer.table_names(project).values()),
         "samples": address(Path("samples.csv")) if "samples.csv" in names else None,
-        # Where a table's own project would say which of its columns are imputed.
-        "records": [f"{t[0]}/markers.csv" if t[1] == "quantification" else None for t in tables],
+        "lone": lone,
+        "records": [records(address(source.path or Path()), source) for source in project.sources],
         "links": {
             str(name): address(target.relative_to(root) if root else target)
             for name, target in writer.image_links(project).items()
         },
     }
+
+
+def records(table: str, source: Source) -> list[str]:
+    """Where files would be that say which of a table's values are imputed or repaired."""
+    project, folder, name = table.rsplit("/", 2)
+    beside = [f"{project}/{folder}/{stem(PurePath(name))}{OWN_SHEET}"]
+    repairs = f"{project}/qc/{source.qc_name(name, source.name)}.{REPAIRS}"
+    return [*beside, f"{project}/markers.csv", repairs] if folder == "quantification" else beside
 
 
 def unread(samples: Sequence[Sample], root: Path | None) -> Project:

@@ -27,7 +27,7 @@ def restore(addresses: Sequence[str], staged: Sequence[Path]) -> None:
 
 
 def write_samplesheet(rows: Sequence[Row], path: Path) -> Path:
-    """Images and masks are named in it but never staged, so no step can open them."""
+    """Images and masks are always named in it, but staged only for steps that read pixels."""
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.DictWriter(file, list(dict.fromkeys(name for row in rows for name in row)))
         writer.writeheader()
