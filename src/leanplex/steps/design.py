@@ -173,7 +173,8 @@ def design(
             picked = stability(select, evidence, units, held, len(stain))
             table["stability"] = np.where(forced, np.nan, picked)[chosen]
         table = panel_table(names, grading.scores(), table, cells)
-        final = new(kind).fit(crop(cells), stain)
+        cells = crop(cells)
+        final = new(kind).fit(cells, stain)
         model = Model(
             describe(table, curve, settings, outer, cells),
             final,
