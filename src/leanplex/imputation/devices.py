@@ -33,7 +33,7 @@ def device_name() -> str:
 
 @contextmanager
 def running_on(device: str, *, needed: bool = True) -> Iterator[None]:
-    """Run the block's networks on `device`. Unless they are `needed`, "auto" loads nothing."""
+    """Run the block's networks on `device`. If Keras is not `needed`, only check the choice."""
     if device not in DEVICES:
         raise InputError(f"--device {device} is not known. Use one of {', '.join(DEVICES)}.")
     if device == "gpu" and not gpus():
@@ -41,7 +41,7 @@ def running_on(device: str, *, needed: bool = True) -> Iterator[None]:
             "--device gpu was given, but no GPU was found. Check the driver and that leanplex[gpu] "
             "is installed, or use --device cpu."
         )
-    if device == "auto" and not needed:
+    if not needed:
         yield
         return
     from leanplex.imputation.backend import keras

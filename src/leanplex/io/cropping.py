@@ -52,6 +52,7 @@ def require_pixels(sources: Iterable[Source], purpose: str) -> None:
 @contextmanager
 def open_pixels(source: Source, cells: Cells) -> Iterator[tuple[Segmented, dict[str, int]]]:
     """The pixels of `cells`, and the channel of each of their markers."""
+    require_pixels([source], "this step")
     assert source.image
     assert source.mask
     if cells.sample != source.name:

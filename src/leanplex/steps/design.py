@@ -124,7 +124,7 @@ def design(
     inputs = [*project.inputs, project.root, *given.values()]
 
     with (
-        running_on(device, needed=bool(viewer.crop_side)),
+        running_on(device, needed=bool(viewer.crop_side) or device != "auto"),
         checkpoints_for(out, checkpoints) as store,
         output_folder(out, "design", writes=FILES, inputs=inputs, settings=settings) as folder,
     ):
