@@ -64,7 +64,9 @@ def ridge(inputs, targets):
 
 
 def lightgbm(inputs, targets):
-    boosters = [LGBMRegressor(verbose=-1).fit(inputs, target).booster_ for target in targets.T]
+    boosters = [
+        LGBMRegressor(verbose=-1, n_jobs=0).fit(inputs, target).booster_ for target in targets.T
+    ]
     return lambda new: np.column_stack([booster.predict(new) for booster in boosters])
 
 

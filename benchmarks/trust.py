@@ -69,6 +69,20 @@ def checks(split, model):
     }
 
 
+def refusals_in_every_fold(data):
+    """Each quarter of the patients in turn is new. The linear imputer keeps this quick."""
+    (split,), refused = splits(data), {}
+    tables, patients = split.pilot | split.new, split.samples.set_index("sample")["patient"]
+    for fold in range(4):
+        new = patients.index[patients.isin(sorted(set(patients))[fold::4])]
+        pilot = {name: table for name, table in tables.items() if name not in new}
+        part = type(split)(data, pilot, {name: tables[name] for name in new}, split.markers)
+        panel = part.correlation_panel(9)
+        model = leanplex.design(pilot, panel=panel, samples=split.samples, imputer="linear").model
+        refused |= leanplex.impute(part.stained(panel), model).refused
+    return {"samples": len(tables), "refused": len(refused)}
+
+
 def thinned(split, model):
     """Spearman on a fifth of the cells: imputed with the rest present, and on their own."""
     markers, whole = model.withheld, imputed(split, model)
@@ -82,14 +96,16 @@ def thinned(split, model):
 
 
 def grades(split, model):
-    """How many markers that one slide graded good or fair are at least that on the other."""
-    gates = folder(split.data) / "gates.csv"
-    overall = leanplex.evaluate(split.new, model, gates=gates if gates.exists() else None).overall
+    """How many markers graded good or fair in the pilot are at least that on new samples."""
+    overall = leanplex.evaluate(split.new, model).overall
     promised, found = (
         overall[c].map({"poor": 0, "fair": 1, "good": 2}) for c in ("pilot_grade", "grade")
     )
     return {
         "good or fair": (promised > 0).sum(),
+        "Spearman 0.5": (overall["spearman"] >= 0.5)[promised > 0].sum(),
+        "good": (promised == 2).sum(),
+        "still good": (found == 2)[promised == 2].sum(),
         "held": (found >= promised)[promised > 0].sum(),
         "not poor": (found > 0)[promised > 0].sum(),
     }
@@ -131,5 +147,6 @@ if __name__ == "__main__":
         report(
             measure.__name__, pd.DataFrame({name: measure(*case) for name, case in cases.items()}).T
         )
+    report("refusals", pd.Series(refusals_in_every_fold("mibi-breast-tma")))
     typed = (removals(*case) for (data, _), case in cases.items() if data in REMOVED)
     report("removals", pd.DataFrame({name: row for rows in typed for name, row in rows.items()}).T)

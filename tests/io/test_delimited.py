@@ -9,7 +9,7 @@ import pytest
 from leanplex import InputError
 from leanplex.io.marker_sheet import MarkerSheet
 from leanplex.io.project import open_project
-from leanplex.io.sheets import write_summary
+from leanplex.io.sheets import read_sheet, write_summary
 from leanplex.io.tables import Edit, TextTable
 
 CLEAN = "CellID,DNA,CD3,X_centroid,Y_centroid\n3,100.5,2.25,1.5,7\n7,200.25,0,2.5,8\n"
@@ -139,3 +139,4 @@ def test_summaries_hold_no_formula(tmp_path):
         pd.DataFrame({"=name": ["=cmd()", "@x", "CD3"], "n": [-1.5, 2, 3]}), tmp_path / "s"
     )
     assert (tmp_path / "s").read_text() == "'=name,n\n'=cmd(),-1.5\n'@x,2\nCD3,3\n"
+    assert read_sheet(tmp_path / "s", {}).iloc[:, 0].tolist() == ["=cmd()", "@x", "CD3"]

@@ -103,7 +103,7 @@ def test_a_conflict_is_named_and_nothing_is_written(options, cause, pilot, tmp_p
 
 def test_held_out_patients_play_no_part_in_choosing_the_panel(pilot_tables):
     design = quick(pilot_tables, size=5)
-    held_out = design.notes[-1].partition("(")[2].rstrip(").").split(", ")
+    held_out = design.notes[-1].partition("(sample ")[2].rstrip(").").split(", ")
     rng, changed = np.random.default_rng(0), dict(pilot_tables)
     for name in held_out:
         changed[name] = changed[name].assign(

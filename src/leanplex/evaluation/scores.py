@@ -14,7 +14,8 @@ from leanplex.evaluation.gates import gate_from_data
 
 # The least Spearman and gate F1 of each grade.
 GRADES = {"good": (0.7, 0.6), "fair": (0.5, 0.4)}
-ONE_SLIDE_MARGIN = 0.1
+# Regions of one slide flatter a model, and most of all its gates.
+ONE_SLIDE_GRADES = {"good": (0.9, 0.8), "fair": (0.6, 0.5)}
 MOSTLY_ZERO = 0.5
 FEWEST_CELLS = 20
 GATE_CELLS = 50_000
@@ -86,11 +87,10 @@ def score(samples: Sequence[Comparison], markers: Sequence[str]) -> pd.DataFrame
 
 
 def graded(scores: pd.DataFrame, *, one_slide: bool = False) -> pd.DataFrame:
-    """`scores` with a grade. Scores from regions of one slide must clear the bars by a margin."""
-    margin = ONE_SLIDE_MARGIN if one_slide else 0
+    """`scores` with a grade. Scores from regions of one slide must clear higher bars."""
     sparse = scores["zero_share"] > MOSTLY_ZERO
     reached = [
-        (sparse | (scores["spearman"] >= rank + margin)) & (scores["gate_f1"] >= gate + margin)
-        for rank, gate in GRADES.values()
+        (sparse | (scores["spearman"] >= rank)) & (scores["gate_f1"] >= gate)
+        for rank, gate in (ONE_SLIDE_GRADES if one_slide else GRADES).values()
     ]
     return scores.assign(grade=np.select(reached, list(GRADES), "poor"))

@@ -52,10 +52,17 @@ def read_text(path: Path, anchors: Sequence[str]) -> pd.DataFrame:
         except pd.errors.ParserError as error:
             cause = str(error).strip()
             raise InputError(f"{path} has a row wider than its header: {cause}. Mend it.") from None
-    rows = rows.iloc[1:, text.used].apply(lambda column: column.str.strip())
+    rows = rows.iloc[1:, text.used].apply(as_written)
     sheet = pd.DataFrame(rows[(rows != "").any(axis=1)].to_numpy(), columns=text.columns)
     sheet.attrs["decimal"] = "," if text.decimal_comma else "."
     return sheet
+
+
+def as_written(column: "pd.Series[str]") -> "pd.Series[str]":
+    """Trimmed, and without the apostrophe that `write_summary` puts before a formula."""
+    column = column.str.strip()
+    guarded = column.str.startswith(tuple(f"'{start}" for start in FORMULA_STARTS))
+    return column.mask(guarded, column[guarded].str[1:])
 
 
 def require_columns(sheet: pd.DataFrame, *columns: str) -> None:

@@ -16,6 +16,7 @@ from leanplex.cells.sample import Array, Cells
 from leanplex.errors import InputError, listed
 from leanplex.io.delimited import reading, to_numbers
 from leanplex.io.images import check_channels
+from leanplex.io.layout import stem
 from leanplex.io.marker_sheet import MarkerSheet
 from leanplex.io.output import file_name
 from leanplex.io.tables import Table
@@ -134,8 +135,11 @@ class Source:
         if self.path is None:
             return cells
         table = self.path.resolve()
-        record = table.parent.parent / "qc" / f"{self.qc_name(table.name, cells.sample)}.{REPAIRS}"
-        if table.parent.name != "quantification" or not record.is_file():
+        # A samplesheet may have renamed the sample since.
+        stems = self.qc_name(table.name, cells.sample), table.name, stem(table).split("--")[0]
+        records = (table.parent.parent / "qc" / f"{name}.{REPAIRS}" for name in stems)
+        record = next((path for path in records if path.is_file()), None)
+        if table.parent.name != "quantification" or not record:
             return cells
         with reading(record):
             repairs = pd.read_parquet(record, columns=["CellID", "marker_name"])

@@ -318,10 +318,11 @@ def how_chosen(
     if split.unit == "regions":
         notes.append(
             "The pilot is one slide, so grades come from a held-out region of it and cannot show "
-            "the shift between slides. Each grade's bars were raised by 0.1 for that. Expect less "
-            "on a new slide, and stain a second one in full to find out."
+            "the shift between slides. The bars were raised for that, yet on public slides about "
+            "half of the markers graded fair this way were poor on another slide. Stain a second "
+            "slide in full before you gate an imputed marker."
         )
     else:
         held = listed(cells.sample for cells in split.held_out)
-        notes.append(f"Grades come from held-out {split.unit} ({held}).")
+        notes.append(f"Grades come from held-out {split.unit} (sample {held}).")
     return notes
