@@ -46,7 +46,7 @@ def test_phenotype(pipeline, pilot, unseen, cli, assert_same_files, tmp_path):
 def test_order_of_a_score_table(pipeline, cli, tmp_path):
     scores = pd.DataFrame(np.random.default_rng(0).random((30, 7)), columns=list("ABCDEFG"))
     scores.rename_axis("core").to_csv(table := tmp_path / "scores.tsv", sep="\t")
-    options = ["--reference", "A,B", "--resamples", 19]
+    options = ["--reference", "A,B", "--resamples", 20]
     pipeline("--step", "order", "--input", table, *options)
 
     assert cli("order", table, *options, "-o", tmp_path / "cli").code == 0
@@ -59,7 +59,7 @@ def test_signatures_are_learned_and_applied(pipeline, unseen, cli, tmp_path):
     write_tma(cohort := tmp_path / "cohort", range(1, 13))
     labels = pd.DataFrame({"sample": range(1, 13), "state": ["well", "ill"] * 6})
     labels.to_csv(cohort / "samples.csv", index=False)
-    quick = ["--label", "state", "--normal", "well", "--folds", 2, "--repeats", 1, "--epochs", 1]
+    quick = ["--label", "state", "--normal", "well", "--folds", 3, "--repeats", 1, "--epochs", 1]
     pipeline("--step", "signatures", "--input", cohort, *quick, "--outdir", "learned")
     model = tmp_path / "learned/signatures/model.leanplex"
     pipeline("--step", "signatures", "--input", unseen, "--model", model)
