@@ -46,11 +46,22 @@ def test_a_cone_bound_holds_for_every_direction_in_the_cone():
     rng = np.random.default_rng(0)
     axes, steps = rng.normal(size=(4, 12)), search.spaced(12)
     rays = rng.normal(size=(200, 1, 4)) + 0.5 * rng.normal(size=(200, 4, 4))
+    rays = np.abs(rays)  # cones lie within an orthant
     rays /= np.linalg.norm(rays, axis=-1, keepdims=True)
     inside = rng.dirichlet([0.3] * 4, 300) @ rays
     inside /= np.linalg.norm(inside, axis=-1, keepdims=True)
     bounds = search.cone_bounds(rays, np.sort(rays @ axes) @ steps)
     assert ((np.sort(inside @ axes) @ steps).max(axis=1) ** 2 <= bounds + 1e-9).all()
+
+
+def test_a_tiny_cone_has_a_tight_bound():
+    """Else the search can halve a cone for ever."""
+    rng = np.random.default_rng(0)
+    axes, steps = rng.normal(size=(6, 30)), search.spaced(30)
+    rays = rng.random((200, 1, 6)) + 1e-4 * rng.random((200, 6, 6))
+    rays /= np.linalg.norm(rays, axis=-1, keepdims=True)
+    heights = np.sort(rays @ axes) @ steps
+    assert search.cone_bounds(rays, heights) == pytest.approx(heights.max(axis=1) ** 2, rel=1e-5)
 
 
 def test_thirty_tests_against_six_references_are_proven_in_five_seconds():

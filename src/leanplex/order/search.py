@@ -113,7 +113,10 @@ def cone_bounds(rays: Array, heights: Array) -> Array:
             step = np.maximum(-np.einsum("dc,dc->c", wall, plane) / size, -lift)
             lift += step
             plane += step * wall
-    return squared_lengths(plane.T)
+    # Lifting stalls in tiny cones, where a plane that faces the cone squarely is nearly exact.
+    facing = rays.sum(axis=1)
+    level = (heights / np.einsum("crd,cd->cr", rays, facing)).max(axis=1)
+    return np.asarray(np.minimum(squared_lengths(plane.T), level**2 * squared_lengths(facing)))
 
 
 def halve(rays: Array, heights: Array, axes: Array) -> tuple[Array, Array]:
