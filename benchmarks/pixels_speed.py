@@ -1,0 +1,120 @@
+"""Measuring and cropping against regionprops loops, and the memory that a whole slide takes.
+
+Give `speed` or `memory` to run only that. The whole slide is simulated.
+"""
+
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from itertools import product
+from pathlib import Path
+
+import imagecodecs
+import numpy as np
+import pandas as pd
+import tifffile
+from datasets import folder, report
+from skimage.measure import regionprops
+from skimage.transform import rotate
+
+from leanplex.io.segmented import open_segmented
+from leanplex.io.spool import Spool
+
+SIDE, CHANNELS, TILE, SPACING = 20_000, 12, 1024, 28
+PROPERTIES = [
+    *("label", "intensity_mean", "centroid", "area", "axis_major_length", "axis_minor_length"),
+    *("eccentricity", "solidity", "extent", "orientation"),
+]
+
+
+def loop_measure(image, mask):
+    """One loop for all channels, which is faster than mcquant's loop for each."""
+    cells = regionprops(tifffile.imread(mask), np.moveaxis(tifffile.imread(image), 0, -1))
+    return [[cell[name] for name in PROPERTIES] for cell in cells]
+
+
+def loop_crop(image, mask, side=32):
+    pixels, labels = np.moveaxis(tifffile.imread(image), 0, -1), tifffile.imread(mask)
+    low, high = np.percentile(pixels[labels > 0], [1, 99], axis=0).astype("f")
+    margins = [(side // 2, side // 2)] * 2
+    pixels, padded = np.pad(pixels, [*margins, (0, 0)]), np.pad(labels, margins)
+    with tempfile.TemporaryFile() as cache:
+        for cell in regionprops(labels):
+            window = tuple(slice(int(place), int(place) + side) for place in cell.centroid)
+            crop = ((pixels[window] - low) / (high - low + 1e-6)).clip(0, 1)
+            crop *= (padded[window] == cell.label)[..., None]
+            cache.write(
+                (255 * rotate(crop, -np.degrees(cell.orientation))).astype(np.uint8).tobytes()
+            )
+
+
+def measure(image, mask):
+    with open_segmented(image, mask) as segmented:
+        return segmented.table([f"M{n}" for n in range(segmented.slide.channels)])
+
+
+def crop(image, mask, side=16):
+    with open_segmented(image, mask) as segmented:
+        channels = {f"M{n}": n for n in range(segmented.slide.channels)}
+        return segmented.crop(channels, segmented.areas.index.to_numpy(), side, Spool())
+
+
+def seconds(function, *arguments):
+    start = time.process_time()
+    function(*arguments)
+    return time.process_time() - start
+
+
+def speed():
+    root = folder("codex-lymphoid")
+    files = root / "registration/core.ome.tif", root / "segmentation/published-core/cell.tif"
+    looped = seconds(loop_crop, *files)
+    rows = {
+        "measure": (seconds(loop_measure, *files), seconds(measure, *files)),
+        "crop to 16": (looped, seconds(crop, *files)),
+        "crop to 32": (looped, seconds(crop, *files, 32)),
+    }
+    table = pd.DataFrame(rows, index=["regionprops s", "Leanplex s"]).T
+    report("pixels-speed", table.assign(times=table["regionprops s"] / table["Leanplex s"]))
+
+
+def write_slide(image, mask):
+    """Round cells on a grid that does not line up with the tiles, on a ramp of brightness."""
+    corners = list(product(range(0, SIDE, TILE), repeat=2))
+
+    def labels(top, left):
+        (row, y), (column, x) = (np.divmod(np.arange(n, n + TILE), SPACING) for n in (top, left))
+        inside = (y[:, None] - 14) ** 2 + (x - 14) ** 2 < 100
+        return (inside * (row[:, None] * SIDE + column + 1)).astype(np.int32)
+
+    ramp = np.add.outer(np.arange(TILE), np.arange(TILE)).astype(np.uint16)
+    options = {"tile": (TILE, TILE), "compression": "zstd", "photometric": "minisblack"}
+    encoded = [imagecodecs.zstd_encode(ramp * (channel + 1)) for channel in range(CHANNELS)]
+    tiles = (tile for tile in encoded for _ in corners)
+    tifffile.imwrite(image, tiles, shape=(CHANNELS, SIDE, SIDE), dtype="u2", **options)
+    tiles = (labels(*corner) for corner in corners)
+    tifffile.imwrite(mask, tiles, shape=(SIDE, SIDE), dtype="i4", **options)
+
+
+def memory():
+    with tempfile.TemporaryDirectory() as scratch:
+        files = Path(scratch, "image.tif"), Path(scratch, "mask.tif")
+        write_slide(*files)
+        subprocess.run([sys.executable, __file__, "whole-slide", *files], check=True)
+
+
+def whole_slide(image, mask):
+    cells = len(crop(image, mask))
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+    row = {"cells": cells, "CPU s": time.process_time(), "peak GB": peak}
+    report("pixels-memory", pd.DataFrame([row]))
+
+
+if __name__ == "__main__":
+    if sys.argv[1:2] == ["whole-slide"]:
+        whole_slide(*sys.argv[2:])
+    else:
+        for part in sys.argv[1:] or ("speed", "memory"):
+            {"speed": speed, "memory": memory}[part]()
