@@ -29,6 +29,6 @@ def with_swaps(panel: Array, rules: Rules, additions: Objective) -> Array:
         for marker in np.flatnonzero(panel & ~rules.keep).tolist():
             worth = replacements(panel, marker, rules, additions)
             if worth.max() > worth[marker] + 1e-9:
-                panel[[marker, worth.argmax()]] = False, True
+                panel[marker], panel[worth.argmax()] = False, True
                 improved = True
     return panel
