@@ -83,5 +83,5 @@ def compare(data, name, seed):
 
 
 if __name__ == "__main__":
-    seed = int(sys.argv[1]) if sys.argv[1:] else 0
+    seed = int(sys.argv[1]) if sys.argv[1:] else 1
     report("repair", pd.concat({name: compare(*files, seed) for name, files in SAMPLES.items()}))

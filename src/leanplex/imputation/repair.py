@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
-from leanplex.cells.sample import Array, Cells, spaced_rows
+from leanplex.cells.sample import Array, Cells, spaced_rows, thin_out
 from leanplex.cells.scaling import Scale
 from leanplex.cells.views import Views
 from leanplex.evaluation.grading import Grading
@@ -88,13 +89,18 @@ def fill_patches(samples: Sequence[Cells], gaps: Sequence[Array], seed: int) -> 
         for column, marker in enumerate(markers)
         if patterns[:, column].any()
     }
+    intact = np.concatenate(
+        [c.intensities[r] for c, r in zip(learned, thin_out(learned, PATTERNS), strict=True)]
+    )
+    usual = pd.DataFrame(intact).quantile([0.001, 0.9995]).to_numpy()
     imputer, filled = PatchImputer(patterns, seed=seed).fit(learned, markers), []
     for number, (cells, gap) in enumerate(zip(level, gaps, strict=True)):
         damaged = np.flatnonzero(gap.any(axis=1))
         if not len(damaged):
             continue
         levels = imputer.estimate(imputer.view(cells).take(damaged), markers).level
-        values = imputer.scale.from_levels(levels)
+        # An odd cell can throw a network far outside what any stain shows.
+        values = imputer.scale.from_levels(levels).clip(*usual)
         for column in np.flatnonzero(gap.any(axis=0)):
             lost, (intervals, grade) = gap[damaged, column], trust[markers[column]]
             value = values[lost][:, [column]]
