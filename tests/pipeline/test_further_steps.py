@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import tifffile
 
 import leanplex
 from leanplex.simulation import write_tma
@@ -28,7 +29,13 @@ def test_a_pixel_model_is_trained_and_paints_images(
 
     options = ["--model", out / "design/model.leanplex", "--images", "--all-markers", "--force"]
     assert cli("impute", new, *options, "-o", tmp_path / "cli").code == 0
-    assert not (out / "impute/dearray/9.ome.tif").is_symlink()
+    for name in ("dearray/9.ome.tif", "dearray/10.ome.tif"):
+        # Each OME header has an identifier of its own, so the bytes differ.
+        images = [folder / name for folder in (out / "impute", tmp_path / "cli")]
+        assert np.array_equal(*map(tifffile.imread, images))
+        assert len(tifffile.imread(images[0])) > len(panel)
+        for image in images:
+            image.unlink()
     assert_same_files(out / "impute", tmp_path / "cli")
 
 
