@@ -30,7 +30,6 @@ RUN pip install --no-deps --force-reinstall /usr/src/leanplex
 # Tasks run as the calling user, who has no home here.
 ENV KERAS_HOME=/tmp/keras \
     MPLCONFIGDIR=/tmp/matplotlib \
-    NUMBA_CACHE_DIR=/tmp/numba \
     XDG_CACHE_HOME=/tmp/cache
 
 CMD ["leanplex", "--help"]
