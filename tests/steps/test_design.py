@@ -131,6 +131,7 @@ def test_every_form_of_input_gives_one_design(pilot, pilot_tables, tmp_path):
         (tmp_path / "tables", {"samples": pilot / "samples.csv"}),
         (tmp_path / "s.csv", {}),
         (joined, {"samples": sheet}),
+        (joined.assign(patient=(joined["imageid"].astype(int) + 1) // 2), {}),
         (shuffled, {"samples": sheet}),
     ):
         pd.testing.assert_frame_equal(quick(other, size=4, **options).panel, expected, atol=1e-3)

@@ -305,3 +305,16 @@ def test_a_full_disk_leaves_no_table(new_project, model, tmp_path):
     run = subprocess.run(command, capture_output=True, text=True, check=False)
     assert (run.returncode, "Traceback" in run.stderr) == (2, False)
     assert [path.name for path in tmp_path.iterdir()] == ["new"]
+
+
+def test_cell_ids_in_the_index_key_the_intervals(budget_model, cut):
+    table = cut(budget_model).iloc[::-1]
+    result = leanplex.impute(table.set_index("CellID"), budget_model)
+    assert result.intervals["sample"]["CellID"].tolist() == table["CellID"].tolist()
+    assert result.table.equals(leanplex.impute(table, budget_model).table.set_index("CellID"))
+
+
+def test_two_tables_cannot_share_a_samples_name(budget_model, cut, tmp_path):
+    joined = pd.concat([cut(budget_model).assign(imageid=name) for name in "xy"])
+    with pytest.raises(InputError, match="another table has a sample x"):
+        leanplex.impute({"a": joined, "b": joined}, budget_model, tmp_path / "out")

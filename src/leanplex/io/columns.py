@@ -12,6 +12,7 @@ from leanplex.names import key
 
 IDS = ("CellID", "Object", "label")
 IMAGES = ("imageid", "sample", "sample_id", "image")
+PATIENTS = ("patient", "patient_id")
 # mcquant up to 1.2.2 wrote the row under X_position.
 POSITIONS = (
     ("X_centroid", "Y_centroid"),
@@ -24,7 +25,7 @@ OTHER_SHAPES = re.compile(
     r"orientation|perimeter(crofton)?|eulernumber|feretdiametermax|equivalentdiameter(area)?"
     r"|area(bbox|convex|filled)|(bbox|convex|filled)area|axis(major|minor)length|numpixels"
     r"|(bbox|centroid(local|weighted)?|moments(central|hu|normalized)?|inertiatensor(eigvals)?)\d*"
-    r"|(unnamed\d+)?|index|patient(id)?"
+    r"|(unnamed\d+)?|index"
 )
 EXTRA_INTENSITY = re.compile(
     r".+_(intensity_(median|sum|max|min|mean|std)|(median|max|min|mean)_intensity|gini_index)",
@@ -39,6 +40,7 @@ class Columns:
 
     id: str | None
     image: str | None
+    patient: str | None
     positions: tuple[str, str] | None
     shapes: dict[str, str]
     named: dict[str, str]
@@ -59,7 +61,7 @@ class Columns:
         shapes = {name: by_key[key(name)] for name in SHAPES if key(name) in by_key}
         places = found([name for pair in POSITIONS for name in pair]) or list(shapes.values())
         insert_at = min(map(header.index, places), default=len(header))
-        taken = {*found(IDS + IMAGES), *places, *shapes.values()}
+        taken = {*found(IDS + IMAGES + PATIENTS), *places, *shapes.values()}
         others = [
             name
             for name in header
@@ -73,6 +75,7 @@ class Columns:
         return cls(
             id=next(iter(found(IDS)), None),
             image=next(iter(found(IMAGES)), None),
+            patient=next(iter(found(PATIENTS)), None),
             positions=(pairs[0][0], pairs[0][1]) if pairs else None,
             shapes=shapes,
             named={name.removesuffix(suffix): name for name in others},

@@ -11,6 +11,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from leanplex.cells.sample import Array
+from leanplex.errors import InputError
 from leanplex.io.layout import FOLDERS, IMAGE, stem
 from leanplex.io.marker_sheet import MarkerSheet
 from leanplex.io.output import file_name
@@ -38,7 +39,10 @@ def table_names(project: Project) -> dict[Source, str]:
 
 def qc_path(folder: Path, source: Source, table_name: str, sample: str, ending: str) -> Path:
     (folder / "qc").mkdir(exist_ok=True)
-    return folder / "qc" / f"{source.qc_name(table_name, sample)}.{ending}"
+    path = folder / "qc" / f"{source.qc_name(table_name, sample)}.{ending}"
+    if path.exists():
+        raise InputError(f"{source.table.name}: another table has a sample {sample}. Rename one.")
+    return path
 
 
 def write_table(folder: Path, source: Source, table_name: str, edit: Edit) -> None:

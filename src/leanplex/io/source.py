@@ -159,9 +159,9 @@ class Source:
         columns = self.table.columns
         places = list(columns.positions or ())
         numeric = [*(columns.named[name] for name in markers), *places]
-        numbers, texts = self.table.read(
-            [*numeric, *columns.shapes.values()], [c for c in (columns.id, columns.image) if c]
-        )
+        labels = [name for name in (columns.id, columns.image, columns.patient) if name]
+        numbers, read = self.table.read([*numeric, *columns.shapes.values()], labels)
+        texts = dict(zip(labels, read, strict=True))
         positions = numbers[:, len(markers) : len(numeric)] if places else None
         if positions is not None and np.isnan(positions).any():
             row = np.isnan(positions).any(axis=1).argmax() + 1
@@ -174,22 +174,35 @@ class Source:
             numbers[:, : len(markers)],
             positions,
             dict(zip(columns.shapes, numbers[:, len(numeric) :].T, strict=True)),
-            self.cell_ids(texts[0]) if columns.id else np.arange(1, len(numbers) + 1),
+            self.cell_ids(texts[columns.id]) if columns.id else np.arange(1, len(numbers) + 1),
         )
-        images = texts[-1].to_pandas() if columns.image else pd.Series([], dtype=str)
+        images, patients = (
+            texts[name].to_pandas() if name else pd.Series([], dtype=str)
+            for name in (columns.image, columns.patient)
+        )
         if images.nunique() < 2:
-            return [(np.arange(len(cells)), self.named(cells, self.name))]
+            return [(np.arange(len(cells)), self.named(cells, self.name, set(patients)))]
         parts = {str(n): np.asarray(r) for n, r in images.groupby(images).indices.items()}
-        return [(rows, self.named(cells.take(rows), name)) for name, rows in parts.items()]
+        return [
+            (rows, self.named(cells.take(rows), name, set(patients.reindex(rows).dropna())))
+            for name, rows in parts.items()
+        ]
 
-    def named(self, cells: Cells, sample: str) -> Cells:
+    def named(self, cells: Cells, sample: str, patients: set[str]) -> Cells:
+        """`patients` are those that the table's own column gives these cells."""
+        if len(patients) > 1:
+            raise InputError(
+                f"{self.table.name}: sample {sample} holds cells of several patients. "
+                "Say which image each cell is from in an imageid column."
+            )
         ids = pd.Index(np.asarray(cells.ids))
         if ids.has_duplicates:
             raise InputError(
                 f"{self.table.name} has CellID {ids[ids.duplicated()][0]} more than once. "
                 "If it joins several images, say which is which in an imageid column."
             )
-        return replace(cells, sample=sample, patient=self.about(sample).get("patient") or None)
+        patient = self.about(sample).get("patient") or next(iter(patients), "")
+        return replace(cells, sample=sample, patient=patient or None)
 
     def cell_ids(self, texts: pa.ChunkedArray) -> Array:
         numbers, _ = to_numbers(texts.combine_chunks())

@@ -131,6 +131,8 @@ class FrameTable(Table):
 
     def __init__(self, frame: pd.DataFrame, name: str) -> None:
         self.frame = frame.rename(columns=lambda column: str(column).strip())
+        self.indexed = [IDS[0]] if frame.index.name == IDS[0] and IDS[0] not in frame else []
+        self.frame = self.frame.assign(**dict.fromkeys(self.indexed, frame.index))
         self.imputed = frozenset(frame.attrs.get("imputed", ()))
         super().__init__(name, list(self.frame.columns))
 
@@ -144,7 +146,7 @@ class FrameTable(Table):
         ]
 
     def write(self, path: Path, edit: Edit) -> None:
-        self.edited(edit).to_csv(path, index=False)
+        self.edited(edit).to_csv(path, index=bool(self.indexed))
 
     def edited(self, edit: Edit) -> Any:
         replaced = {
@@ -153,5 +155,6 @@ class FrameTable(Table):
         }
         columns = {**{name: self.frame[name] for name in self.header}, **replaced, **edit.added}
         frame = pd.DataFrame({name: columns[name] for name in edit.header}, self.frame.index)
+        frame = frame.drop(columns=self.indexed)
         frame.attrs = {**self.frame.attrs, "imputed": sorted(self.imputed | set(edit.added))}
         return frame if edit.kept is None else frame[edit.kept]
