@@ -20,7 +20,8 @@ def test_by_default_copies_are_withheld_and_recovered_and_independent_markers_st
     assert (panel["role"][["PanCK", "ECAD", "CK19"]] == "impute").sum() >= 2
     assert set(panel["role"]) == {"stain", "impute"}
     assert (panel["role"] == "stain").sum() <= 8
-    assert panel["gate_f1"].min() > 0.6
+    assert panel["gate_f1"][["PanCK", "ECAD", "CK19"]].min() > 0.9
+    assert set(panel["grade"].dropna()) <= {"good", "fair"}
     assert panel["stability"]["DNA1"] == 1
 
 

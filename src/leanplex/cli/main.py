@@ -74,8 +74,12 @@ def design(
     samples: options.Samples = None,
     markers: options.Markers = None,
     method: Annotated[
-        str, Option(metavar="NAME", help="greedy, correlation, subspace, gradient or random.")
-    ] = "greedy",
+        str | None,
+        Option(
+            metavar="NAME",
+            help="correlation (default), greedy (with --cell-types), subspace, gradient or random.",
+        ),
+    ] = None,
     imputer: Annotated[
         str, Option(metavar="NAME", help="table, linear, substitution, mae or mevae.")
     ] = "table",

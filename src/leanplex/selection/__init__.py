@@ -10,4 +10,4 @@ METHODS: dict[str, Method] = {
     "gradient": gradient.gradient,
     "random": random.random,
 }
-DEFAULT_METHOD = "greedy"
+DEFAULT_METHOD = "correlation"

@@ -79,7 +79,7 @@ def design(
     gates: Sheet | None = None,
     samples: Sheet | None = None,
     markers: Sheet | None = None,
-    method: str = DEFAULT_METHOD,
+    method: str | None = None,
     imputer: str = "table",
     seed: int = 0,
     preset: str = "cpu",
@@ -101,6 +101,7 @@ def design(
         withhold=withhold,
         ignore=ignore,
     )
+    method = method or (DEFAULT_METHOD if cell_types is None else "greedy")
     select, kind = named(METHODS, method, "--method"), named(IMPUTERS, imputer, "--imputer")
     if cell_types is not None and method != "greedy":
         raise InputError(f"--cell-types conflicts with --method {method}. Use --method greedy.")
@@ -150,7 +151,8 @@ def design(
         # An ME-VAE serves one panel, so the table imputer tries the sizes for it.
         searcher = new(TableImputer if kind is MevaeImputer else kind, any_panel=True)
         searcher.fit(inner.rest, names)
-        adviser = searcher if kind is MaeImputer and cell_types is None else None
+        guided = kind is MaeImputer and method == "greedy" and cell_types is None
+        adviser = searcher if guided else None
         adviser = new(MevaeImputer).fit(outer.rest, names) if method == "gradient" else adviser
         evidence = Evidence(outer.rest, weighting, seed, adviser=adviser)
         choose = select(evidence)
