@@ -14,8 +14,6 @@ from leanplex.io.model_file import open_archive, write_archive
 KEPT = RESULTS / "pixels"
 CURVE_CELLS = 4000
 CURVE_STEPS = {250, 500, 750, *range(1000, 100_000, 1000)}
-# Shorter than the preset, to save time. The curves show what that costs.
-STEPS = {("codex-lymphoid", 18, "mevae"): 4000, ("mibi-breast-tma", 18, "mevae"): 2000}
 
 
 def watched(name, new, withheld, curve):
@@ -46,7 +44,7 @@ def trained(data, size, name):
     panel, kept, curve = split.correlation_panel(size), KEPT / f"{data}-{size}-{name}.zip", []
     if not kept.exists():
         kind = watched(name, new, split.withheld(panel), curve)
-        imputer = make_imputer(kind, 0, Training(steps=STEPS.get((data, size, name))))
+        imputer = make_imputer(kind, 0, Training())
         start = time.process_time()
         imputer.fit(pilot, panel)
         record = {"seconds": time.process_time() - start - imputer.paused, "curve": curve}

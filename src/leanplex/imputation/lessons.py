@@ -56,6 +56,14 @@ def slides(
             yield stand_in(cells, rng), int(ROWS * (1 - whole_share) / len(pilot) / stand_ins) + 1
 
 
+def head_targets(cells: Cells, rows: Array, scale: Scale) -> Array:
+    """What each head should say of these rows of a sample: cells x heads x markers."""
+    shares = rank_shares(cells.intensities)[rows]
+    bright = np.where(np.isnan(shares), np.nan, shares > 1 - BRIGHT_SHARE)
+    heads = [ndtri(shares), scale.to_levels(cells.intensities[rows]), bright]
+    return np.stack(heads, axis=1, dtype=np.float32)
+
+
 @dataclass(frozen=True, eq=False)
 class Lessons:
     """Views of the panel, and each head's target for every marker: cells x heads x markers."""
@@ -79,10 +87,7 @@ class Lessons:
         for cells, count in slides(pilot, recipe.whole_share, rng):
             rows = np.resize(rng.permutation(len(cells)), count)
             views.append(Views.of(cells.only(panel), scale.of(columns)).take(rows))
-            shares = rank_shares(cells.intensities)[rows]
-            bright = np.where(np.isnan(shares), np.nan, shares > 1 - BRIGHT_SHARE)
-            heads = [ndtri(shares), scale.to_levels(cells.intensities[rows]), bright]
-            targets.append(np.stack(heads, axis=1, dtype=np.float32))
+            targets.append(head_targets(cells, rows, scale))
         return cls(Views.join(views), np.concatenate(targets), columns, recipe)
 
     def batch(self, hidden: Array, rng: np.random.Generator) -> tuple[Array, Array]:

@@ -4,14 +4,12 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import ndtri
 
-from leanplex.cells.ranks import rank_shares
 from leanplex.cells.sample import Array, Cells, positions_of, thin_out
 from leanplex.cells.views import Views
 from leanplex.imputation import network
 from leanplex.imputation.base import Estimate
-from leanplex.imputation.lessons import BRIGHT_SHARE
+from leanplex.imputation.lessons import head_targets
 from leanplex.imputation.pixel import Arrays, Draw, PixelImputer, Preset
 from leanplex.imputation.table import TableImputer, from_heads
 
@@ -51,7 +49,8 @@ class MaeImputer(PixelImputer):
         self.weights |= table.learn(pilot, rng)
         picked = list(zip(pilot, thin_out(pilot, CELLS), strict=True))
         parts = [self.view(cells).take(rows) for cells, rows in picked]
-        views, targets = parts[0].join(parts), np.concatenate([self.heads(*p) for p in picked])
+        views = parts[0].join(parts)
+        targets = np.concatenate([head_targets(*pick, self.scale) for pick in picked])
         starts, sizes = np.cumsum([0, *map(len, parts)]), np.array([*map(len, parts)])
         size, columns = self.preset.batch, positions_of(self.panel, self.markers)
 
@@ -68,13 +67,6 @@ class MaeImputer(PixelImputer):
             return inputs, {"pictures": self.pictures(shown, inputs["flips"]), "heads": heads}
 
         return draw
-
-    def heads(self, cells: Cells, rows: Array) -> Array:
-        """The table imputer's targets: cells x heads x markers."""
-        shares = rank_shares(cells.intensities)[rows]
-        bright = (shares > 1 - BRIGHT_SHARE) + 0 * shares  # NaN stays NaN
-        levels = self.scale.to_levels(cells.intensities[rows])
-        return np.stack([ndtri(shares), levels, bright], axis=1, dtype=np.float32)
 
     def inputs(self, views: Views) -> Arrays:
         guesses = network.predict(self.weights, views.flat(), np.arange(len(self.markers)))

@@ -37,7 +37,7 @@ def output_folder(
     earlier = earlier_files(out, command)
     refuse_overwriting(out, writes, earlier, [Path(p) for p in inputs if isinstance(p, str | Path)])
     scratch = out / ".partial" if out.exists() else out.with_name(f".{out.name}.partial")
-    with locked(scratch, out):
+    with borrowed(scratch, out):
         yield scratch
         files = files_under(scratch)
         record = {
@@ -69,24 +69,33 @@ def output_folder(
 
 
 @contextmanager
-def locked(scratch: Path, out: Path) -> Iterator[None]:
-    """Hold `scratch` against other runs, cleared of what a killed one left, and then remove it."""
-    scratch.mkdir(parents=True, exist_ok=True)
-    handle = os.open(scratch, os.O_RDONLY)
+def lock(folder: Path, if_taken: str) -> Iterator[None]:
+    """Hold a folder against other runs, or refuse with this message."""
+    folder.mkdir(parents=True, exist_ok=True)
+    handle = os.open(folder, os.O_RDONLY)
     try:
-        fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        os.close(handle)
-        raise InputError(f"Another run is writing to {out}. Wait, or choose another -o.") from None
-    except OSError:
-        pass  # Some cluster file systems have no locks.
-    try:
-        for entry in scratch.iterdir():
-            shutil.rmtree(entry) if entry.is_dir() and not entry.is_symlink() else entry.unlink()
+        try:
+            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(if_taken) from None
+        except OSError:
+            pass  # Some cluster file systems have no locks.
         yield
     finally:
-        shutil.rmtree(scratch, ignore_errors=True)
         os.close(handle)
+
+
+@contextmanager
+def borrowed(scratch: Path, out: Path) -> Iterator[None]:
+    """Hold `scratch`, cleared of what a killed run left, and then remove it."""
+    with lock(scratch, f"Another run is writing to {out}. Wait, or choose another -o."):
+        try:
+            for entry in scratch.iterdir():
+                is_folder = entry.is_dir() and not entry.is_symlink()
+                shutil.rmtree(entry) if is_folder else entry.unlink()
+            yield
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
 
 
 def files_under(folder: Path) -> set[Path]:

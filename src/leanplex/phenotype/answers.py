@@ -1,9 +1,8 @@
 """labels.csv: the answers, in the order given."""
 
-import fcntl
 import os
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +10,7 @@ import pandas as pd
 
 from leanplex.errors import InputError, listed
 from leanplex.io.annotations import UNLABELLED
+from leanplex.io.output import lock
 from leanplex.io.sheets import (
     FORMULA_STARTS,
     Sheet,
@@ -122,20 +122,8 @@ def read_labels(sheet: Sheet, cohort: Cohort) -> Answers:
     return tuple(zip(numbers.tolist(), types.tolist(), strict=True))
 
 
-@contextmanager
-def sole_use(folder: Path) -> Iterator[None]:
+def sole_use(folder: Path) -> AbstractContextManager[None]:
     """Two pages on one folder would write over each other's answers."""
-    folder.mkdir(parents=True, exist_ok=True)
-    handle = os.open(folder, os.O_RDONLY)
-    try:
-        try:
-            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InputError(
-                f"A labelling page is open on {folder}. Finish there, or choose another -o."
-            ) from None
-        except OSError:
-            pass  # Some cluster file systems have no locks.
-        yield
-    finally:
-        os.close(handle)
+    return lock(
+        folder, f"A labelling page is open on {folder}. Finish there, or choose another -o."
+    )
