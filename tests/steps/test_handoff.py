@@ -59,7 +59,7 @@ def test_scimap_gates_phenotypes_and_clusters_imputed_exemplar_001(data, scimap_
     (path,) = project.glob("quantification/*")
     table = pd.read_csv(path)
     pilot, new = table[table["X_centroid"] < 1700], table[table["X_centroid"] > 1750]
-    model = leanplex.design(pilot, size=8, keep=["SMA", "ECAD"], imputer="linear").model
+    model = leanplex.design(pilot, size=8, withhold=["CD45", "ELANE"], imputer="linear").model
     new.to_csv(stained := tmp_path / path.name, index=False)
     name = path.stem
     leanplex.impute(
@@ -70,10 +70,11 @@ def test_scimap_gates_phenotypes_and_clusters_imputed_exemplar_001(data, scimap_
     run(scimap_bin / "python", "-c", PHENOTYPE, imputed, stained, *sheets, tmp_path / "calls.csv")
     calls = pd.read_csv(tmp_path / "calls.csv")
     assert calls["imputed"].nunique() > 2
-    assert (calls["imputed"] == calls["stained"]).mean() > 0.8
+    # Immune cells are gated on CD45, which is imputed.
+    assert (calls["imputed"][calls["stained"] == "Immune"] == "Immune").mean() > 0.8
 
     run(scimap_bin / "scimap-mcmicro", imputed, "--csv", "-o", tmp_path / "clusters")
-    clusters = pd.read_csv(tmp_path / "clusters/combined_adata.csv")
+    clusters = pd.read_csv(tmp_path / "clusters/combined_adata.h5ad.csv")
     assert len(clusters) == len(new)
     assert set(model.withheld) <= set(clusters)
     assert clusters["kmeans"].nunique() > 1
