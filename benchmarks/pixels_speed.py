@@ -62,9 +62,9 @@ def crop(image, mask, side=16):
 
 
 def seconds(function, *arguments):
-    start = time.process_time()
+    start = time.perf_counter()
     function(*arguments)
-    return time.process_time() - start
+    return time.perf_counter() - start
 
 
 def speed():
