@@ -37,6 +37,11 @@ def stem(path: PurePath) -> str:
     return IMAGE.sub("", TABLE.sub("", path.name))
 
 
+def sample_name(table: PurePath) -> str:
+    """The name of a sample that has no image."""
+    return stem(table).split("--")[0]
+
+
 def natural(name: object) -> list[str | int]:
     """A sort key that puts core 2 before core 10."""
     return [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", str(name))]
@@ -131,7 +136,7 @@ def pair(table: PurePath, pairs: dict[str, list[Pairing]], images: list[PurePath
     if found:
         name, image, mask = found[0]
         return name, image, mask if len(found) == 1 else None
-    name = stem(table).split("--")[0]
+    name = sample_name(table)
     older = COMPARTMENT.sub("", name).partition("-")[2] if "--" not in table.name else name
     for option in (name, older):
         for image in images:

@@ -8,7 +8,15 @@ from typing import Any
 import pandas as pd
 
 from leanplex.errors import InputError
-from leanplex.io.layout import FOLDERS, OWN_SHEET, Sample, find_samples, stem, unmeasured_samples
+from leanplex.io.layout import (
+    FOLDERS,
+    OWN_SHEET,
+    Sample,
+    find_samples,
+    sample_name,
+    stem,
+    unmeasured_samples,
+)
 from leanplex.io.marker_sheet import MarkerSheet
 from leanplex.io.measured import measured_table
 from leanplex.io.samplesheet import is_samplesheet, read_attributes, read_samplesheet
@@ -96,7 +104,7 @@ def open_files(path: Path, given_sheet: MarkerSheet | None) -> Project:
     elif is_samplesheet(path):
         base, samples = path.parent, read_samplesheet(path)
     else:
-        base, samples = path.parent, [Sample(stem(path).split("--")[0], Path(path.name))]
+        base, samples = path.parent, [Sample(sample_name(path), Path(path.name))]
 
     sheets: dict[Path, MarkerSheet] = {}
 

@@ -16,7 +16,7 @@ from leanplex.cells.sample import Array, Cells
 from leanplex.errors import InputError, listed
 from leanplex.io.delimited import reading, to_numbers
 from leanplex.io.images import check_channels
-from leanplex.io.layout import stem
+from leanplex.io.layout import sample_name
 from leanplex.io.marker_sheet import MarkerSheet
 from leanplex.io.output import file_name
 from leanplex.io.tables import Table
@@ -136,7 +136,7 @@ class Source:
             return cells
         table = self.path.resolve()
         # A samplesheet may have renamed the sample since.
-        stems = self.qc_name(table.name, cells.sample), table.name, stem(table).split("--")[0]
+        stems = self.qc_name(table.name, cells.sample), table.name, sample_name(table)
         records = (table.parent.parent / "qc" / f"{name}.{REPAIRS}" for name in stems)
         record = next((path for path in records if path.is_file()), None)
         if table.parent.name != "quantification" or not record:

@@ -14,7 +14,6 @@ from leanplex.cli import options
 from leanplex.errors import InputError
 from leanplex.imputation.devices import running_on
 from leanplex.io import project_writer as writer
-from leanplex.io.cropping import require_pixels
 from leanplex.io.model_file import load_model, model_record
 from leanplex.io.output import output_folder
 from leanplex.io.project import Project, open_project
@@ -66,7 +65,7 @@ def impute(
     stains = names.require(options.names(failed), loaded.panel, "--failed")
     job = step.Job(loaded, all_markers, force, stains, suffix)
     project = open_project(SAMPLESHEET, samples=samples, markers=markers)
-    step.require_one_sheet(project, job)
+    step.require_imputable(project, job, images)
     if not summarise:
         out.mkdir()
         with running_on(device, needed=bool(loaded.imputer.crop_side)):
@@ -89,11 +88,8 @@ def impute(
 def impute_batch(out: Path, project: Project, job: step.Job, images: bool) -> None:
     layout, painted = json.loads(LAYOUT.read_text()), None
     if images:
-        require_pixels(project.tissues, "--images")
         places = {staging.local(image): out / name for name, image in layout["links"].items()}
         painted = replace(step.images_for(out, project, job), places=places)
-    if job.model.imputer.crop_side:
-        require_pixels(project.sources, f"this {job.model.imputer.name} model")
     for row, source in zip(layout["rows"], project.sources, strict=True):
         if name := layout["names"].get(row["table"]):
             job.run(source, project.sources[0].table.header, out, painted).write(out, source, name)

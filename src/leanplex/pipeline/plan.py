@@ -10,7 +10,7 @@ import pandas as pd
 
 from leanplex.errors import InputError
 from leanplex.io import project_writer as writer
-from leanplex.io.layout import OWN_SHEET, Sample, find_samples, stem
+from leanplex.io.layout import OWN_SHEET, Sample, find_samples, sample_name, stem
 from leanplex.io.project import Project, list_files
 from leanplex.io.samplesheet import FILES, is_samplesheet, read_samplesheet
 from leanplex.io.source import REPAIRS, Source
@@ -33,7 +33,7 @@ def plan(source: str, names: Sequence[str]) -> dict[str, Any]:
     elif is_samplesheet(path):
         samples = read_samplesheet(path)
     else:
-        lone, samples = True, [Sample(stem(path).split("--")[0], Path(path.name))]
+        lone, samples = True, [Sample(sample_name(path), Path(path.name))]
     if not samples:
         raise InputError(f"{source} holds no cell table. Give a project or a folder of tables.")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from leanplex.errors import InputError
-from leanplex.io.layout import OWN_SHEET, stem
+from leanplex.io.layout import OWN_SHEET, sample_name, stem
 from leanplex.steps.impute import Imputation, impute
 
 
@@ -20,7 +20,7 @@ def downstream(table: Path, model: Path, out: Path, **options: Any) -> Imputatio
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".partial", dir=out) as scratch:
         result = impute(table, model, project := Path(scratch, "project"), **options)
-        sample = name.split("--")[0]
+        sample = sample_name(table)
         moves = {
             file: Path("qc", f"{name}.{file.name.removeprefix(f'{sample}.')}")
             for file in [*project.glob("qc/*"), project / "report.html"]

@@ -201,14 +201,10 @@ def impute(
     if set(job.failed) == set(model.panel):
         raise InputError("--failed names the whole panel, which leaves nothing to impute from.")
     project = open_project(new, samples=samples, markers=markers)
-    require_one_sheet(project, job)
-    if needs_crops := bool(model.imputer.crop_side):
-        require_pixels(project.sources, f"this {model.imputer.name} model")
-    if images:
-        require_pixels(project.tissues, "--images")
+    require_imputable(project, job, images)
     result, table_names = Imputation(), writer.table_names(project)
     with (
-        running_on(device, needed=needs_crops),
+        running_on(device, needed=bool(model.imputer.crop_side)),
         output_folder(
             out,
             "impute",
@@ -237,6 +233,15 @@ def impute(
         if folder:
             summarise(folder, project, job)
     return result
+
+
+def require_imputable(project: Project, job: Job, images: bool) -> None:
+    """What can be refused before any cell is read."""
+    require_one_sheet(project, job)
+    if job.model.imputer.crop_side:
+        require_pixels(project.sources, f"this {job.model.imputer.name} model")
+    if images:
+        require_pixels(project.tissues, "--images")
 
 
 def require_one_sheet(project: Project, job: Job) -> None:
