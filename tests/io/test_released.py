@@ -1,0 +1,63 @@
+"""Files that a release wrote must open whole and give the same values. All are simulated."""
+
+import json
+import zipfile
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import tifffile
+from scipy import ndimage
+
+import leanplex
+
+RELEASED = Path(__file__).parent / "released"
+CORE = RELEASED / "core"
+
+
+def contents(model):
+    with zipfile.ZipFile(model) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    return members | {"model.json": json.loads(members["model.json"]) | {"leanplex": "any"}}
+
+
+def assert_pinned(table, name):
+    pd.testing.assert_frame_equal(table, pd.read_csv(RELEASED / name), check_dtype=False, rtol=2e-3)
+
+
+@pytest.mark.parametrize("kind", ["mae", "mevae"])
+def test_a_pixel_model(kind, tmp_path):
+    model, out = leanplex.load_model(RELEASED / f"{kind}-1.leanplex"), tmp_path / "out"
+    leanplex.save_model(model, tmp_path / "again")
+    assert contents(tmp_path / "again") == contents(RELEASED / f"{kind}-1.leanplex")
+    leanplex.impute(CORE, model, out, all_markers=True, force=True, images=True)
+    table = pd.read_csv(out / "quantification/core--simulated_cell.csv")[["CellID", "ECAD", "CD5"]]
+    table = table.merge(pd.read_parquet(out / "qc/core.intervals.parquet"))
+    mask = tifffile.imread(CORE / "segmentation/simulated-core/cell.ome.tif")
+    table["ECAD_peak"], table["CD5_peak"] = (
+        ndimage.maximum(plane, mask, table["CellID"])
+        for plane in tifffile.imread(out / "registration/core.ome.tif")[3:]
+    )
+    expected = pd.read_csv(RELEASED / f"{kind}-1.csv")
+    # Painted pixels are whole numbers, so the least change can move one by 1.
+    pd.testing.assert_frame_equal(table, expected, check_dtype=False, rtol=1e-3, atol=1.01)
+
+
+def test_a_phenotype_model(tmp_path):
+    result = leanplex.phenotype.apply(CORE, RELEASED / "phenotype-1.leanplex")
+    assert_pinned(result.cell_types, "phenotype-1.csv")
+    result.model.save(tmp_path / "again")
+    assert contents(tmp_path / "again") == contents(RELEASED / "phenotype-1.leanplex")
+
+
+def test_phenotype_labels_teach_the_same_model_again():
+    result = leanplex.phenotype.learn(CORE, labels=RELEASED / "phenotype-1-labels.csv")
+    assert_pinned(result.labels, "phenotype-1-labels.csv")
+    assert_pinned(result.cell_types, "phenotype-1.csv")
+
+
+def test_a_signatures_model(tmp_path):
+    model = leanplex.signatures.load_model(RELEASED / "signatures-1.leanplex")
+    assert_pinned(leanplex.signatures.apply(RELEASED / "slide", model).tiles, "signatures-1.csv")
+    leanplex.signatures.save_model(model, tmp_path / "again")
+    assert contents(tmp_path / "again") == contents(RELEASED / "signatures-1.leanplex")
