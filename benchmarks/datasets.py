@@ -21,6 +21,7 @@ ALWAYS_STAINED = {
     "mibi-breast-tma": "HH3",
     "mibi-tnbc": "dsDNA",
 }
+OLDER_POSITIONS = {"X_position": "Y_centroid", "Y_position": "X_centroid"}
 RESULTS = Path(__file__).parent / "results"
 
 
@@ -65,9 +66,10 @@ def tables(data):
     project = open_project(folder(data))
     decisions = read_pilot(project).decisions.set_index("marker_name")["decision"]
     used = decisions.str.startswith("marker")
-    older = {"X_position": "Y_centroid", "Y_position": "X_centroid"}
     frames = {
-        source.name: pd.read_csv(source.path).drop(columns=used.index[~used]).rename(columns=older)
+        source.name: pd.read_csv(source.path)
+        .drop(columns=used.index[~used])
+        .rename(columns=OLDER_POSITIONS)
         for source in project.sources
     }
     return frames, used.index[used].tolist()

@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from leanplex import memory
 from leanplex.cells.channels import Channel
 from leanplex.cells.sample import Array, Cells
+from leanplex.threads import in_parallel
 
 SPREADS = 5
 # However steady a round is, a cell that keeps over 1/e of its stain is still there.
@@ -56,16 +58,14 @@ class Rounds:
 
     def losses(self, stains: Array) -> dict[int, Array]:
         """By round, the lost cells. The columns of `stains` follow `self.stains`."""
-        return {
-            turn: lost_cells(stains[:, 0], stains[:, column])
-            for column, turn in enumerate(self.later, 1)
-        }
+        lost = in_parallel(lambda later: lost_cells(stains[:, 0], later), stains.T[1:])
+        return dict(zip(self.later, lost, strict=True))
 
     def without_lost(self, cells: Cells, columns: Sequence[str], losses: dict[int, Array]) -> Cells:
         """`cells` with lost values missing. `columns` are the table's names for its markers."""
         if not any(lost.any() for lost in losses.values()):
             return cells
-        intensities = np.array(cells.intensities, order="F")
+        intensities = memory.copy_of(cells.intensities)
         for column, name in enumerate(columns):
             if name in self.markers:
                 intensities[losses[self.markers[name]], column] = np.nan

@@ -5,6 +5,9 @@ from scipy.special import ndtri
 
 from leanplex.cells.sample import Array
 
+# The share of a sample's cells that count as bright for a marker, where no gate says otherwise.
+BRIGHT_SHARE = 0.05
+
 
 def rank_shares(values: Array) -> Array:
     """Each value's place in its column, between 0 and 1. Ties share a place; NaN stays NaN."""
@@ -23,11 +26,17 @@ def rank_scores(values: Array) -> Array:
     return np.asarray(ndtri(rank_shares(values)))
 
 
+def filled(values: Array) -> Array:
+    """With 0 for each missing value."""
+    return np.where(np.isnan(values), 0, values)
+
+
 def column_means(values: Array) -> Array:
     """Means of the values present; 0 for an empty column."""
-    present = ~np.isnan(values)
-    total = np.sum(values, axis=0, where=present, dtype=np.float64)
-    return np.asarray(total / np.maximum(present.sum(axis=0), 1), dtype=values.dtype)
+    total, count = values.sum(axis=0, dtype=np.float64), len(values)
+    if np.isnan(total).any():
+        total, count = filled(values).sum(axis=0, dtype=np.float64), (values == values).sum(axis=0)
+    return np.asarray(total / np.maximum(count, 1), dtype=values.dtype)
 
 
 def column_spreads(values: Array) -> Array:
@@ -38,7 +47,7 @@ def column_spreads(values: Array) -> Array:
 
 def standardise(values: Array) -> Array:
     """Zero mean and unit spread in each column, with missing values at the mean."""
-    return np.asarray(np.nan_to_num((values - column_means(values)) / column_spreads(values)))
+    return filled((values - column_means(values)) / column_spreads(values))
 
 
 def correlation_matrix(values: Array) -> Array:

@@ -43,13 +43,15 @@ class Cells:
 
     def values(self, markers: Sequence[str]) -> Array:
         """The intensities of `markers`, in that order; NaN for one that was not stained."""
-        values = np.full((len(self), len(markers)), np.nan, order="F")
-        for column, marker in enumerate(markers):
-            if marker in self.markers:
-                values[:, column] = self.intensities[:, self.markers.index(marker)]
+        values = np.empty((len(self), len(markers)), order="F")
+        for column, marker in zip(values.T, markers, strict=True):
+            stained = marker in self.markers
+            column[:] = self.intensities[:, self.markers.index(marker)] if stained else np.nan
         return values
 
     def only(self, markers: Sequence[str]) -> Self:
+        if tuple(markers) == self.markers:
+            return self
         return replace(self, markers=tuple(markers), intensities=self.values(markers))
 
     def fingerprint(self, markers: Sequence[str]) -> str:

@@ -59,7 +59,7 @@ class Scale:
             gain_high=gains.max(axis=0),
         )
 
-    def of(self, columns: Array) -> Self:
+    def of(self, columns: Array | slice) -> Self:
         return type(self)(**{name: values[columns] for name, values in vars(self).items()})
 
     def to_levels(self, values: Array) -> Array:

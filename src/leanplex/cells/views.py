@@ -1,19 +1,24 @@
 """What an imputer sees of a sample: several views of each stained marker, and the cell's form."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Self
 
 import numpy as np
 
+from leanplex import memory
 from leanplex.cells.neighbours import NEAREST, REACHES, Neighbours
-from leanplex.cells.ranks import column_means, rank_scores, standardise
+from leanplex.cells.ranks import column_means, filled, rank_scores, standardise
 from leanplex.cells.sample import Array, Cells
 from leanplex.cells.scaling import Scale
+from leanplex.threads import blocks, for_each, in_parallel
 
 SHAPES = ("Area", "MajorAxisLength", "MinorAxisLength", "Eccentricity", "Solidity", "Extent")
 RANK, STANDARD, CONTRAST, LEVEL, SAMPLE_LEVEL = range(5)
 ABSOLUTE = slice(LEVEL, SAMPLE_LEVEL + 1)
 AROUND = slice(5, 5 + REACHES)
+REGION = AROUND.stop - 2
 BRIGHTEST, DIMMEST, LOCAL = range(AROUND.stop, AROUND.stop + 3)
 SPATIAL = slice(AROUND.start, LOCAL + 1)
 VIEWS = SPATIAL.stop
@@ -21,6 +26,8 @@ SPACING = slice(0, len(NEAREST) + 2)
 SHAPE = slice(SPACING.stop, SPACING.stop + len(SHAPES) + 2)
 FORMS = SHAPE.stop
 LIMIT = 8
+# A larger sample is worked on a marker at a time, which bounds memory and feeds the threads.
+MOST_CELLS_AT_ONCE = 40_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,37 +39,28 @@ class Views:
     form: Array
 
     @classmethod
-    def of(cls, cells: Cells, scale: Scale) -> Self:
-        values = cells.intensities
-        present = ~np.isnan(values)
-        views = np.zeros((len(cells), VIEWS, values.shape[1]), np.float32)
-        form = np.zeros((len(cells), FORMS), np.float32)
+    def of(cls, cells: Cells, markers: Sequence[str], scale: Scale) -> Self:
+        """`scale` is that of `markers`. No other marker is read."""
+        views = memory.zeros((len(cells), VIEWS, len(markers)), np.float32)
+        present = memory.zeros((len(cells), len(markers)), bool)
+        groups = blocks(len(markers), 1 if len(cells) > MOST_CELLS_AT_ONCE else len(markers) or 1)
+        neighbours = Neighbours.of(cells)
 
-        gains = scale.log_gains(values)
-        contrast = scale.to_levels(values * np.exp(-gains))
-        level = scale.to_levels(values * np.exp(scale.trusted(gains) - gains))
-        views[:, RANK] = ranks = np.nan_to_num(rank_scores(values))
-        views[:, STANDARD] = standardise(contrast)
-        views[:, CONTRAST] = np.nan_to_num(contrast)
-        views[:, LEVEL] = np.nan_to_num(level)
-        views[:, SAMPLE_LEVEL] = column_means(level)
+        def gains_of(group: slice) -> Array:
+            return scale.of(group).log_gains(cells.values(markers[group]))
 
-        for column, name in enumerate(SHAPES, SHAPE.start):
-            if name in cells.shapes:
-                form[:, [column]] = relative_logs(cells.shapes[name][:, None])
-        if cells.positions is not None and len(cells) > NEAREST[-1]:
-            neighbours = Neighbours(cells.positions)
-            for view, means in enumerate(neighbours.means(ranks), AROUND.start):
-                views[:, view] = means
-            views[:, DIMMEST], views[:, BRIGHTEST] = neighbours.extremes(ranks)
-            views[:, LOCAL] = standardise(ranks - views[:, AROUND.stop - 2])
-            spacing = relative_logs(neighbours.distances)
-            around = neighbours.means(np.column_stack([spacing[:, 1], form[:, SHAPE.start]]))
-            form[:, SPACING] = np.column_stack([spacing, around[1][:, 0], around[3][:, 0]])
-            form[:, SHAPE.stop - 2 :] = np.column_stack([around[1][:, 1], around[3][:, 1]])
+        gains = np.concatenate(list(in_parallel(gains_of, groups)))
+        untrusted = gains - scale.trusted(gains)
 
-        views *= present[:, None, :]
-        return cls(views.clip(-LIMIT, LIMIT, out=views), present, form.clip(-LIMIT, LIMIT))
+        def fill(group: slice) -> None:
+            values = cells.values(markers[group])
+            shown = present[:, group] = ~np.isnan(values)
+            made = marker_views(values, scale.of(group), gains[group], untrusted[group], neighbours)
+            for number, view in made:
+                np.clip(view * shown, -LIMIT, LIMIT, out=views[:, number, group])
+
+        for_each(fill, groups)
+        return cls(views, present, form_of(cells, neighbours))
 
     def __len__(self) -> int:
         return len(self.markers)
@@ -75,13 +73,47 @@ class Views:
         return type(self)(self.markers * shown[..., None, :], self.present & shown, self.form)
 
     def flat(self) -> Array:
-        parts = [self.markers.reshape(len(self), -1), ~self.present, self.form]
+        parts = [*self.markers.swapaxes(0, 1), ~self.present, self.form]
         return np.concatenate(parts, axis=1, dtype=np.float32)
 
     @classmethod
     def join(cls, parts: list[Self]) -> Self:
         columns = zip(*(vars(part).values() for part in parts), strict=True)
-        return cls(*map(np.concatenate, columns))
+        # Training draws rows at random, so each cell's views lie together.
+        return cls(*(np.ascontiguousarray(np.concatenate(column)) for column in columns))
+
+
+def marker_views(
+    values: Array, scale: Scale, gains: Array, untrusted: Array, neighbours: Neighbours | None
+) -> Iterator[tuple[int, Array]]:
+    """Each view of some markers, after its number. Both kinds of gain are logs."""
+    contrast = scale.to_levels(values * np.exp(-gains))
+    yield STANDARD, standardise(contrast)
+    yield CONTRAST, filled(contrast)
+    level = scale.to_levels(values * np.exp(-untrusted))
+    yield LEVEL, filled(level)
+    yield SAMPLE_LEVEL, column_means(level)
+    yield RANK, (ranks := filled(rank_scores(values)))
+    if neighbours:
+        yield from zip((DIMMEST, BRIGHTEST), neighbours.extremes(ranks), strict=True)
+        for number, means in enumerate(neighbours.means(ranks), AROUND.start):
+            yield number, means
+            if number == REGION:
+                yield LOCAL, standardise(ranks - means)
+
+
+def form_of(cells: Cells, neighbours: Neighbours | None) -> Array:
+    """The cells' spacing and shape, and the spacing and size of those around them."""
+    form = memory.zeros((len(cells), FORMS), np.float32)
+    sizes = {n: cells.shapes[s] for n, s in enumerate(SHAPES, SHAPE.start) if s in cells.shapes}
+    sizes |= dict(enumerate(neighbours.distances.T, SPACING.start)) if neighbours else {}
+    for column, values in sizes.items():
+        form[:, column] = relative_logs(values[:, None])[:, 0]
+    if neighbours:
+        for own, block in ((SPACING.start + 1, SPACING), (SHAPE.start, SHAPE)):
+            _, touching, _, region = islice(neighbours.means(form[:, own]), 4)
+            form[:, block.stop - 2], form[:, block.stop - 1] = touching, region
+    return np.asarray(form.clip(-LIMIT, LIMIT, out=form))
 
 
 def relative_logs(sizes: Array) -> Array:

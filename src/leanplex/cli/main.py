@@ -1,5 +1,6 @@
 """The `leanplex` command."""
 
+import gc
 import logging
 import sys
 from pathlib import Path
@@ -234,6 +235,8 @@ app.add_typer(signatures.app, name="signatures")
 
 
 def main() -> None:
+    # Loading the libraries makes many lasting objects, which the collector would sift often.
+    gc.set_threshold(200_000)
     progress.listener.set(printing.show_progress)
     log = logging.getLogger("leanplex")
     log.handlers, log.propagate = [logging.StreamHandler()], False

@@ -6,11 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from leanplex.cells.ranks import column_means, correlation_matrix, rank_shares, spearman
+from leanplex.cells.ranks import (
+    BRIGHT_SHARE,
+    column_means,
+    correlation_matrix,
+    rank_shares,
+    spearman,
+)
 from leanplex.cells.sample import Array
 from leanplex.evaluation.scores import Comparison, graded, mean_over_samples, ratio, score
 
-BRIGHTEST = 0.05
 FEWEST_POSITIVES = 10
 
 
@@ -29,7 +34,7 @@ def positives_found(truth: Array, imputed: Array) -> Array:
     found = np.full(truth.shape[1], np.nan)
     for column, (true, guess) in enumerate(zip(truth.T, imputed.T, strict=True)):
         true, guess = true[~np.isnan(true)], guess[~np.isnan(true)]
-        count = min(int(BRIGHTEST * len(true)), int(np.sum(true > 0)))
+        count = min(int(BRIGHT_SHARE * len(true)), int(np.sum(true > 0)))
         if count >= FEWEST_POSITIVES:
             brightest, cut = guess[np.argsort(-true)[:count]], np.sort(guess)[-count]
             # Cells that tie at the cut share the places that are left.

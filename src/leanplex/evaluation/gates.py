@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from leanplex.cells.ranks import BRIGHT_SHARE
 from leanplex.cells.sample import Array
 
 # Otsu's cut explains 64% of the variance of one Gaussian, and 75% of a flat distribution.
 TWO_MODES = 0.75
-BRIGHTEST = 0.05
 
 
 def gate_from_data(values: Array) -> float:
@@ -23,4 +23,4 @@ def gate_from_data(values: Array) -> float:
     valley = float(values[cut] + values[cut + 1]) / 2
     if explained[cut] > TWO_MODES:
         return valley
-    return max(valley, float(np.quantile(values, 1 - BRIGHTEST)))
+    return max(valley, float(np.quantile(values, 1 - BRIGHT_SHARE)))

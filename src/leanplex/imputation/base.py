@@ -1,17 +1,19 @@
 """The contract that every imputer keeps."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from leanplex import memory
 from leanplex.cells.sample import Array, Cells, positions_of, thin_out
 from leanplex.cells.scaling import Scale
 from leanplex.cells.views import Views
 from leanplex.imputation.spread import Spread
+from leanplex.threads import Item, Result, blocks, in_parallel
 
-CHUNK = 2048
+CHUNK = 512
 HIDDEN_SHARE = 0.1
 CALIBRATION_CELLS = 30_000
 
@@ -63,7 +65,7 @@ class Imputer(ABC):
         self.weights = self.learn(pilot, np.random.default_rng(self.seed))
         if not self.any_panel:
             views, truths = self.excerpts(pilot, CALIBRATION_CELLS)
-            levels = [self.estimate(part, self.markers).level for part in views]
+            levels = self.each(lambda part: self.estimate(part, self.markers).level, views)
             self.spread = Spread.fit(levels, truths, self.scale)
         return self
 
@@ -74,13 +76,13 @@ class Imputer(ABC):
 
     def view(self, cells: Cells) -> Views:
         """All that the imputer sees of a sample. No marker outside the panel gets past here."""
-        return Views.of(cells.only(self.panel), self.scale_of(self.panel))
+        return Views.of(cells, self.panel, self.scale_of(self.panel))
 
     def excerpts(self, samples: Sequence[Cells], most: int) -> tuple[list[Views], list[Array]]:
         """Views and true intensities of about `most` cells, seen within their whole samples."""
         picked = list(zip(samples, thin_out(samples, most), strict=True))
         return (
-            [self.view(cells).take(rows) for cells, rows in picked],
+            list(in_parallel(lambda pick: self.view(pick[0]).take(pick[1]), picked)),
             [cells.intensities[rows] for cells, rows in picked],
         )
 
@@ -89,11 +91,17 @@ class Imputer(ABC):
 
     def estimate(self, views: Views, markers: Sequence[str]) -> Estimate:
         columns = positions_of(markers, self.markers)
-        order, level = (np.empty((len(views), len(columns)), np.float32, "F") for _ in range(2))
-        for start in range(0, len(views) if len(columns) else 0, CHUNK):
-            rows = slice(start, start + CHUNK)
+        order, level = (memory.zeros((len(views), len(columns)), np.float32) for _ in range(2))
+
+        def fill(rows: slice) -> None:
             order[rows], level[rows] = self.estimate_chunk(views.take(rows), columns)
+
+        self.each(fill, blocks(len(views) if len(columns) else 0, CHUNK))
         return Estimate(order, level)
+
+    def each(self, work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        """Share out work that calls this imputer. Keras, which pixels need, shares out its own."""
+        return list((map if self.crop_side else in_parallel)(work, items))
 
     def impute(self, views: Views, markers: Sequence[str]) -> Array:
         """Columns for `markers` in one sample, on the pilot's intensity scale."""

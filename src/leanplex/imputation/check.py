@@ -69,7 +69,7 @@ class Reference:
 
     def check(self, imputer: Imputer, cells: Cells, views: Views) -> Check:
         rows = spaced_rows(len(cells), CELLS)
-        stained, views = cells.only(imputer.panel).take(rows), views.take(rows)
+        stained, views = cells.take(rows).only(imputer.panel), views.take(rows)
         scale = imputer.scale_of(imputer.panel)
         problems = [f"{OTHER_SCALE}: {why}" for why in self.other_scale(stained, scale.floor)]
         if len(cells) < FEWEST_CELLS:
@@ -144,8 +144,8 @@ def log_quantiles(stained: Cells) -> Array:
 def hide_and_recover(imputer: Imputer, views: Views) -> Array:
     """Hide each stained marker in turn, and score its prediction from the rest."""
     truth = np.where(views.present, views.markers[:, view.RANK], np.nan)
-    guesses = [
-        imputer.estimate(views.showing(np.array(imputer.panel) != marker), [marker]).order
-        for marker in imputer.panel
-    ]
-    return spearman(truth, np.hstack(guesses))
+
+    def guess(marker: str) -> Array:
+        return imputer.estimate(views.showing(np.array(imputer.panel) != marker), [marker]).order
+
+    return spearman(truth, np.hstack(imputer.each(guess, imputer.panel)))

@@ -8,17 +8,17 @@ import numpy as np
 from scipy.special import ndtri
 
 from leanplex.cells import views as view
-from leanplex.cells.ranks import rank_shares
+from leanplex.cells.ranks import BRIGHT_SHARE, rank_shares
 from leanplex.cells.sample import Array, Cells, positions_of
 from leanplex.cells.scaling import Scale
 from leanplex.cells.views import Views
+from leanplex.threads import in_parallel
 
 BATCH = 256
 ROWS = 80_000
 LARGEST_WHOLE = 200_000
 STAND_INS = 160
 LARGEST_STAND_IN = 4000
-BRIGHT_SHARE = 0.05
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,12 +83,18 @@ class Lessons:
         rng: np.random.Generator,
     ) -> Self:
         columns = positions_of(panel, pilot[0].markers)
-        views, targets = [], []
-        for cells, count in slides(pilot, recipe.whole_share, rng):
-            rows = np.resize(rng.permutation(len(cells)), count)
-            views.append(Views.of(cells.only(panel), scale.of(columns)).take(rows))
-            targets.append(head_targets(cells, rows, scale))
-        return cls(Views.join(views), np.concatenate(targets), columns, recipe)
+        picks = (
+            (cells, np.resize(rng.permutation(len(cells)), count))
+            for cells, count in slides(pilot, recipe.whole_share, rng)
+        )
+
+        def lesson(pick: tuple[Cells, Array]) -> tuple[Views, Array]:
+            cells, rows = pick
+            views = Views.of(cells, panel, scale.of(columns))
+            return views.take(rows), head_targets(cells, rows, scale)
+
+        views, targets = zip(*in_parallel(lesson, picks), strict=True)
+        return cls(Views.join(list(views)), np.concatenate(targets), columns, recipe)
 
     def batch(self, hidden: Array, rng: np.random.Generator) -> tuple[Array, Array]:
         """Noisy inputs less the `hidden` markers, and targets for all that are not shown."""

@@ -7,14 +7,17 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import BaseModel, JsonValue
 
+from leanplex import memory
 from leanplex.cells.sample import Array, Cells, positions_of
 from leanplex.errors import listed
 from leanplex.imputation.base import Imputer
 from leanplex.imputation.check import FEWEST_CELLS, Check, Reference
 from leanplex.imputation.intervals import Intervals
+from leanplex.threads import blocks, for_each
 
 # More digits would only show the rounding of float32.
 DIGITS = 6
+BLOCK = 2**14
 
 
 class Marker(BaseModel):
@@ -92,15 +95,24 @@ class Model:
 
     def impute(self, cells: Cells, markers: Sequence[str], failed: Collection[str] = ()) -> Imputed:
         """The result depends on this sample's stained markers and the model alone."""
-        cells = cells.only([marker for marker in self.panel if marker not in failed])
+        if set(failed) & set(cells.markers):
+            cells = cells.only([marker for marker in self.panel if marker not in failed])
         views = self.imputer.view(cells)
         columns = positions_of(markers, self.withheld)
         reliance = self.reliance.of(columns)
         check = self.reference.check(self.imputer, cells, views)
         check = self.with_missing(check, ~views.present, markers, reliance, failed)
-        values = rounded(self.imputer.impute(views, markers))
-        trust = check.trust * reliance.trust(~views.present)
-        low, high = self.intervals.of(columns).around(values, self.imputer.scale_of(markers), trust)
+        values, present = self.imputer.impute(views, markers), views.present
+        del views  # the largest of a slide's arrays
+        intervals, scale = self.intervals.of(columns), self.imputer.scale_of(markers)
+        low, high = memory.zeros(values.shape), memory.zeros(values.shape)
+
+        def finish(rows: slice) -> None:
+            values[rows] = rounded(values[rows])
+            trust = check.trust * reliance.trust(~present[rows])
+            low[rows], high[rows] = intervals.around(values[rows], scale, trust)
+
+        for_each(finish, blocks(len(values), BLOCK))
         return Imputed(values, low, high, check)
 
     def with_missing(

@@ -17,13 +17,20 @@ BRIGHT_PRIOR = -3.0
 # the order of summing: not on chunk size, thread count or the processor's BLAS kernel.
 ACTIVATION_GRID = 2.0**8
 WEIGHT_GRID = 2.0**11
+OUTPUT_WEIGHTS = ("output", "output_bias", "skip")
 
 
 def forward(weights: Mapping[str, Any], inputs: Any, activate: Callable[[Any], Any]) -> Any:
     """Two hidden layers beside a linear skip, on NumPy arrays or Keras tensors."""
-    hidden = activate(inputs @ weights["first"] + weights["first_bias"])
-    hidden = activate(hidden @ weights["second"] + weights["second_bias"])
-    return hidden @ weights["output"] + inputs @ weights["skip"] + weights["output_bias"]
+
+    def layer(name: str, values: Any) -> Any:
+        sums = values @ weights[name]
+        sums += weights[f"{name}_bias"]
+        return sums
+
+    outputs = layer("output", activate(layer("second", activate(layer("first", inputs)))))
+    outputs += inputs @ weights["skip"]
+    return outputs
 
 
 def on_grid(values: Array, grid: float) -> Array:
@@ -33,10 +40,13 @@ def on_grid(values: Array, grid: float) -> Array:
 def predict(weights: Mapping[str, Array], inputs: Array, markers: Array) -> Array:
     """The ensemble's mean output for the markers at these positions: heads x cells x markers."""
     outputs = np.arange(weights["output"].shape[-1]).reshape(len(HEADS), -1)[:, markers].ravel()
-    wanted = {name: weights[name][..., outputs] for name in ("output", "output_bias", "skip")}
+    used = {**weights, **{name: weights[name].take(outputs, -1) for name in OUTPUT_WEIGHTS}}
+    # Activations are counted in steps of their grid, so that rounding them is one pass.
+    used |= {name: used[name] * ACTIVATION_GRID for name in used if name.endswith("_bias")}
     members = forward(
-        {**weights, **wanted},
-        on_grid(inputs, ACTIVATION_GRID),
-        lambda sums: on_grid(np.maximum(sums, 0, out=sums), ACTIVATION_GRID),
+        used,
+        np.rint(inputs * ACTIVATION_GRID),
+        lambda sums: np.rint(np.maximum(sums, 0, out=sums), out=sums),
     )
-    return np.asarray(members.mean(axis=0).reshape(len(inputs), len(HEADS), -1).swapaxes(0, 1))
+    mean = members.mean(axis=0) / ACTIVATION_GRID
+    return np.asarray(mean.reshape(len(inputs), len(HEADS), -1).swapaxes(0, 1))

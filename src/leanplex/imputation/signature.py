@@ -115,7 +115,7 @@ def traits(stained: Cells, views: Views) -> Array:
         np.log(high - low + 0.05),
         np.log((high - middle + 0.05) / (middle - low + 0.05)),
         relative(correlation(views.markers[:, view.AROUND.start])),
-        relative(correlation(views.markers[:, view.AROUND.stop - 2])),
+        relative(correlation(views.markers[:, view.REGION])),
         correlation(views.form[:, [view.SHAPE.start]]),
         correlation(views.form[:, [view.SPACING.start + 1]]),
         middle - column_means(middle),

@@ -5,15 +5,16 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.optimize import isotonic_regression
 from scipy.special import ndtr
 
+from leanplex import memory
+from leanplex.cells.ranks import BRIGHT_SHARE
 from leanplex.cells.sample import Array
 from leanplex.cells.scaling import Scale, relative_gains
+from leanplex.threads import for_each
 
 SHARES = ndtr(np.linspace(-3.1, 3.1, 101))
 SURELY_ZERO = 0.8
-NEVER_ZERO_SHARE = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,24 +42,30 @@ class Spread:
 
     def columns(self, order: Array, level: Array, scale: Scale) -> Array:
         """Map each marker's levels, and hand the results to the cells in the order of `order`."""
-        columns = np.empty(level.shape, order="F")
-        spared = len(level) - int(NEVER_ZERO_SHARE * len(level))
-        for marker, (estimated, stained) in enumerate(
-            zip(self.estimated, self.stained, strict=True)
-        ):
-            own_scale = scale.of(np.array(marker))
-            levels = np.sort(level[:, marker]).astype(np.float64)
-            values = np.interp(levels, estimated, stained)
-            # Past its ends the map runs parallel to the estimates, so that cells do not tie.
-            beyond = levels - levels.clip(estimated[0], estimated[-1])
-            ends = np.flatnonzero((beyond != 0) & (values != 0))
-            values[ends] = own_scale.from_levels(own_scale.to_levels(values[ends]) + beyond[ends])
-            # The likeliest positives stay in order even where the whole sample looks negative.
-            zeroed = spared + np.flatnonzero(values[spared:] == 0)
-            ceiling = values[values > 0].min(initial=self.faintest[marker])
-            values[zeroed] = np.linspace(0, ceiling, len(zeroed) + 2)[1:-1]
-            columns[:, marker] = hand_out(values, order[:, marker])
+        columns = memory.zeros(level.shape)
+
+        def fill(marker: int) -> None:
+            rising = self.of(np.array(marker)).rising(level[:, marker], scale.of(np.array(marker)))
+            columns[:, marker] = hand_out(rising, order[:, marker])
+
+        for_each(fill, range(level.shape[1]))
         return columns
+
+    def rising(self, level: Array, scale: Scale) -> Array:
+        """One marker's levels as intensities, from the least to the greatest."""
+        levels = np.sort(level).astype(np.float64)
+        values = np.interp(levels, self.estimated, self.stained)
+        # Past its ends the map runs parallel to the estimates, so that cells do not tie.
+        first, last = self.estimated[[0, -1]]
+        ends = np.flatnonzero(((levels < first) | (levels > last)) & (values != 0))
+        beyond = levels[ends] - levels[ends].clip(first, last)
+        values[ends] = scale.from_levels(scale.to_levels(values[ends]) + beyond)
+        # The likeliest positives stay in order even where the whole sample looks negative.
+        spared = len(level) - int(BRIGHT_SHARE * len(level))
+        zeroed = spared + np.flatnonzero(values[spared:] == 0)
+        ceiling = values.min(where=values > 0, initial=float(self.faintest))
+        values[zeroed] = np.linspace(0, ceiling, len(zeroed) + 2)[1:-1]
+        return np.asarray(values)
 
 
 def fit_marker(level: Array, truth: Array) -> tuple[Array, Array, float]:
@@ -70,6 +77,8 @@ def fit_marker(level: Array, truth: Array) -> tuple[Array, Array, float]:
     zeros = int(np.sum(stained == 0))
     faintest = float(np.quantile(stained[stained > 0], 0.01)) if stained[-1] > 0 else 0.0
     if zeros and stained[0] == 0:
+        from scipy.optimize import isotonic_regression  # slow to load, and only fitting needs it
+
         # Cells that are only probably zero get a trace, which keeps their order.
         chance = isotonic_regression(truth[np.argsort(level)] == 0, increasing=False).x
         sure = min(zeros, int(np.sum(chance > SURELY_ZERO)))

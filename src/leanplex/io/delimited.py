@@ -179,9 +179,8 @@ def write_delimited(path: Path, header: Sequence[str], rows: Iterable[list[pa.Ar
 
     def lines(columns: list[pa.Array]) -> pa.Buffer:
         joined = pc.binary_join_element_wise(*map(quoted, columns), separator)
-        return pc.binary_join(pa.ListArray.from_arrays([0, len(joined)], joined), "\n")[
-            0
-        ].as_buffer()
+        (text,) = pc.binary_join(pa.ListArray.from_arrays([0, len(joined)], joined), "\n")
+        return text.as_buffer()
 
     with pa.output_stream(path) as file:
         file.write(lines([pa.array([name]) for name in header]))

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from leanplex import names
+from leanplex import memory, names
 from leanplex.cells.channels import Channel, classify
 from leanplex.cells.damage import Rounds
 from leanplex.cells.sample import Array, Cells
@@ -143,7 +143,7 @@ class Source:
             return cells
         with reading(record):
             repairs = pd.read_parquet(record, columns=["CellID", "marker_name"])
-        intensities = np.array(cells.intensities, order="F")
+        intensities = memory.copy_of(cells.intensities)
         for column, name in zip(intensities.T, markers.values(), strict=True):
             repaired = repairs["CellID"][repairs["marker_name"] == name]
             column[pd.Index(np.asarray(cells.ids)).isin(repaired)] = np.nan

@@ -10,11 +10,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from leanplex import memory
 from leanplex.cells.sample import Array
 from leanplex.errors import InputError
 from leanplex.io.columns import IDS, POSITIONS, Columns
 from leanplex.io.delimited import Delimited, to_numbers, write_delimited
 from leanplex.limits import MOST_CELLS
+from leanplex.threads import in_parallel
 
 
 class Table(ABC):
@@ -41,25 +43,32 @@ class Table(ABC):
 
     def read(self, numeric: Sequence[str], text: Sequence[str] = ()) -> tuple[Array, list[Any]]:
         """The `numeric` columns as one array, NaN where empty, and the `text` columns."""
-        blocks, texts, rows = [np.empty((len(numeric), 0))], [], 0
-        for batch in self.batches([*numeric, *text]):
-            block = np.empty((len(numeric), len(batch[0])))
-            for name, column, numbers in zip(numeric, batch, block, strict=False):
-                numbers[:], bad = to_numbers(column)
+        # These grow in place, where joining blocks would need the memory twice.
+        grown, texts, rows = [bytearray() for _ in numeric], [], 0
+
+        def parse(batch: list[pa.Array]) -> tuple[list[pa.Array], list[tuple[Array, Array]]]:
+            return batch, list(map(to_numbers, batch[: len(numeric)]))
+
+        for batch, parsed in in_parallel(parse, self.batches([*numeric, *text])):
+            for place, (numbers, bad) in enumerate(parsed):
                 if len(bad):
                     raise InputError(
-                        f"{self.name}: column {name} holds {column[bad[0]].as_py()!r} in row "
-                        f"{rows + bad[0] + 1} of the data. Put a number there, or leave it empty."
+                        f"{self.name}: column {numeric[place]} holds "
+                        f"{batch[place][bad[0]].as_py()!r} in row {rows + bad[0] + 1} of the data. "
+                        "Put a number there, or leave it empty."
                     )
-            blocks.append(block)
+                grown[place] += numbers.data
             texts.append([column.cast(pa.string()) for column in batch[len(numeric) :]])
-            rows += block.shape[1]
+            rows += len(batch[0])
             if rows > MOST_CELLS:
                 raise InputError(f"{self.name} has over {MOST_CELLS:,} cells, which is the limit.")
+        table = memory.zeros((rows, len(numeric)))
+        for column in table.T:
+            column[:] = np.frombuffer(grown.pop(0))
         joined = (
             pa.chunked_array([row[n] for row in texts], pa.string()) for n in range(len(text))
         )
-        return np.concatenate(blocks, axis=1).T, list(map(pc.utf8_trim_whitespace, joined))
+        return table, list(map(pc.utf8_trim_whitespace, joined))
 
     def text_columns(self, columns: Sequence[str]) -> list[str]:
         """Those of `columns` that begin with text and no number: labels, not intensities."""
@@ -103,15 +112,21 @@ class TextTable(Table):
         write_delimited(path, edit.header, self.edited_batches(edit))
 
     def edited_batches(self, edit: Edit) -> Iterator[list[pa.Array]]:
-        rows = slice(0, 0)
-        for batch in self.text.rows():
-            rows = slice(rows.stop, rows.stop + len(batch[0]))
+        def placed() -> Iterator[tuple[slice, list[pa.Array]]]:
+            rows = slice(0, 0)
+            for batch in self.text.rows():
+                yield (rows := slice(rows.stop, rows.stop + len(batch[0]))), batch
+
+        def edited(placed_batch: tuple[slice, list[pa.Array]]) -> list[pa.Array]:
+            rows, batch = placed_batch
             columns = dict(zip(self.header, batch, strict=True))
             for name, values in {**edit.added, **edit.replaced}.items():
                 texts = pa.array(values[rows], from_pandas=True).cast(pa.string())
                 columns[name] = pc.coalesce(texts, columns[name]) if name in columns else texts
             ordered = [columns[name] for name in edit.header]
-            yield ordered if edit.kept is None else [c.filter(edit.kept[rows]) for c in ordered]
+            return ordered if edit.kept is None else [c.filter(edit.kept[rows]) for c in ordered]
+
+        return in_parallel(edited, placed())
 
     def edited(self, edit: Edit) -> pd.DataFrame:
         def typed(texts: pa.Array) -> Array:

@@ -6,10 +6,10 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import matplotlib
-from matplotlib.figure import Figure
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 BLUE, ORANGE, GREY = "#1f6fb2", "#d9730d", "#8a8f98"
 STYLE: Any = {
@@ -27,19 +27,26 @@ STYLE: Any = {
 class Picture:
     """`address` holds the picture as a data URL once it is drawn."""
 
-    figure: Figure
+    figure: "Figure"
     address: str = ""
 
 
 @contextmanager
 def picture(width: float, height: float) -> Iterator[Picture]:
+    import matplotlib  # slow to load, and the report of `impute` does without
+    from matplotlib.figure import Figure
+
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():
         # The browser draws the text, and it has the glyphs that Matplotlib's font lacks.
         warnings.filterwarnings("ignore", "Glyph .* missing")
         drawn = Picture(Figure((width, height), layout="constrained"))
         yield drawn
         drawn.figure.savefig(svg := io.BytesIO(), format="svg", dpi=130, metadata={"Date": None})
-        drawn.address = "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
+        drawn.address = svg_address(svg.getvalue())
+
+
+def svg_address(svg: bytes) -> str:
+    return "data:image/svg+xml;base64," + base64.b64encode(svg).decode()
 
 
 def dots(axes: Any, places: Any, colours: Any, **style: Any) -> None:

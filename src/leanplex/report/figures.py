@@ -15,21 +15,6 @@ SHOWN_CELLS = 4000
 UMAP_CELLS = 1500
 
 
-def curve(table: pd.DataFrame, chosen: int) -> str:
-    band = table.dropna(subset="random_median")
-    with picture(7, 3.2) as drawn:
-        axes = drawn.figure.subplots()
-        low, high = band["random_low"], band["random_high"]
-        axes.fill_between(band["size"], low, high, color=GREY, alpha=0.2, linewidth=0)
-        axes.plot(band["size"], band["random_median"], color=GREY, label="random panels, 5 to 95%")
-        axes.plot(table["size"], table["score"], ".-", color=BLUE, label="chosen panels")
-        axes.axvline(chosen, color=ORANGE, linestyle=":", label="this panel")
-        axes.set(xlabel="markers stained", ylabel="mean Spearman of withheld markers")
-        axes.locator_params(axis="x", integer=True)
-        axes.legend()
-    return drawn.address
-
-
 def steps(scores: pd.DataFrame) -> str:
     """Markers by panel size; a stained marker's square is left blank."""
     scores = scores.iloc[np.argsort(scores.notna().sum(axis=1).to_numpy(), kind="stable")]

@@ -5,7 +5,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import numpy as np
 import pandas as pd
 
@@ -14,43 +13,28 @@ from leanplex.evaluation.likeness import Likeness
 from leanplex.evaluation.scores import Comparison
 from leanplex.imputation.model import Description
 from leanplex.report import figures
+from leanplex.report.curve import curve
 from leanplex.report.gallery import gallery
+from leanplex.report.templating import TEMPLATES
 
 EXAMPLES = 4
 MAPS = 8
 
 
-def cell_text(value: object) -> str:
-    if value is None or value is pd.NA or value != value:
-        return ""
-    if isinstance(value, float):
-        return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.2f}"
-    return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
-
-
 def render(folder: Path, template: str, **content: Any) -> None:
-    pages = jinja2.Environment(
-        loader=jinja2.PackageLoader("leanplex.report"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    pages.filters["cell"] = cell_text
-    pages.filters["headings"] = lambda frame: {name: name.replace("_", " ") for name in frame}
-    page = pages.get_template(f"{template}.html").render(version=version("leanplex"), **content)
+    page = TEMPLATES.get_template(f"{template}.html").render(version=version("leanplex"), **content)
     (folder / "report.html").write_text(page, encoding="utf-8")
 
 
 def promises(description: Description) -> dict[str, Any]:
     """What every page says of the model: its panel, its grades and its curve."""
-    curve = pd.DataFrame(description.curve, dtype=float)
+    scores = pd.DataFrame(description.curve, dtype=float)
     stain = description.having("stain")
     return {
         "model": description,
         "stain": stain,
         "graded": by_grade({marker.name: marker.grade for marker in description.markers}),
-        "curve_figure": figures.curve(curve, len(stain)) if len(curve) else None,
+        "curve_figure": curve(scores, len(stain)) if len(scores) else None,
     }
 
 
