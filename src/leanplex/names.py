@@ -3,10 +3,12 @@
 import difflib
 import unicodedata
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from leanplex.errors import InputError, listed
 
 
+@lru_cache(maxsize=2**14)
 def key(name: str) -> str:
     """A name without case or punctuation: `Ki-67` and `KI67` share one."""
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name).casefold()))

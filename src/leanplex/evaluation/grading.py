@@ -83,5 +83,7 @@ class Grading:
             return standardise(levels), self.scores(samples)["grade"].to_numpy() == "poor"
 
         levels, poor = without(None)
-        others, turn_poor = map(np.array, zip(*map(without, self.imputer.panel), strict=True))
+        others, turn_poor = map(
+            np.array, zip(*self.imputer.each(without, self.imputer.panel), strict=True)
+        )
         return Reliance((others * levels).mean(axis=1), turn_poor & ~poor)

@@ -1,6 +1,7 @@
 """Where Keras runs. Nothing here loads Keras until it is called."""
 
 import logging
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -9,6 +10,14 @@ from leanplex.errors import InputError
 
 DEVICES = ("auto", "cpu", "gpu")
 asked: ContextVar[str] = ContextVar("device", default="auto")
+
+
+def prefer_one_thread() -> None:
+    """If TensorFlow has yet to start, give it one thread.
+
+    More do not speed up the table's small networks, and their number would change the last bits.
+    """
+    os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
 
 
 def gpus() -> list[str]:

@@ -9,8 +9,10 @@ from leanplex.cells.sample import Array, Cells
 from leanplex.cells.views import Views
 from leanplex.imputation import network
 from leanplex.imputation.base import Estimate, Imputer
+from leanplex.imputation.devices import prefer_one_thread
 from leanplex.imputation.lessons import BATCH, Lessons, Recipe
 from leanplex.progress import track
+from leanplex.threads import in_parallel
 
 MEMBERS = 4
 CELLS_PER_STEP = 10
@@ -23,14 +25,15 @@ class TableImputer(Imputer):
     recipe = Recipe()
 
     def learn(self, pilot: Sequence[Cells], rng: np.random.Generator) -> dict[str, Array]:
+        prefer_one_thread()
         from leanplex.imputation.training import train
 
         lessons = Lessons.draw(pilot, self.panel, self.scale, self.recipe, rng)
         members, steps = self.schedule(sum(map(len, pilot)))
         task = "any panel" if self.any_panel else f"{len(self.panel)} markers"
-        batches = (
-            lessons.batch(self.hidden(members * BATCH, rng), rng)
-            for _ in track(range(steps), f"Training for {task}")
+        batches = in_parallel(
+            lambda own: lessons.batch(self.hidden(members * BATCH, own), own),
+            track(rng.spawn(steps), f"Training for {task}"),
         )
         return train(batches, steps, self.recipe.weight_decay, rng)
 

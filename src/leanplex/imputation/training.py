@@ -65,7 +65,8 @@ def train(
     first = inputs, targets = next(batches)
     ensemble = Ensemble(len(inputs), inputs.shape[-1], targets.shape[-1], rng)
     rate = keras.optimizers.schedules.CosineDecay(LEARNING_RATE, steps)
-    ensemble.compile(keras.optimizers.AdamW(rate, weight_decay=weight_decay), loss)
+    optimizer = keras.optimizers.AdamW(rate, weight_decay=weight_decay)
+    ensemble.compile(optimizer, loss, jit_compile=True)
     for inputs, targets in chain([first], batches):
         ensemble.train_on_batch(inputs, targets)
     return {

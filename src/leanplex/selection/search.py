@@ -66,7 +66,7 @@ def smallest_with_none_poor(rules: Rules, panels: dict[int, Array], trial: Trial
             panel = panel | mendable(panel)
         return panel
 
-    starts = [panel | mendable(panel) for panel in track(panels.values(), "Trying each size")]
+    starts = trial.each(lambda panel: panel | mendable(panel), panels.values(), "Trying each size")
     starts = sorted([*starts, ~rules.withhold], key=np.sum)[:3]
     panel = min(map(mended, starts), key=np.sum)
     for marker in track(np.flatnonzero(panel & ~rules.keep), "Pruning the panel"):
@@ -82,7 +82,9 @@ def curve(
     """Scores by size beside a band of random panels, and each marker's Spearman at each size."""
     size = int(chosen.sum())
     panels = dict(sorted({**panels, **({} if chosen.all() else {size: chosen})}.items()))
-    scores = {n: trial.scores(panel) for n, panel in track(panels.items(), "Scoring each size")}
+    scores = dict(
+        zip(panels, trial.each(trial.scores, panels.values(), "Scoring each size"), strict=True)
+    )
     table = pd.DataFrame(
         [
             (
@@ -105,7 +107,8 @@ def curve(
     draws = [random(replace(evidence, seed=evidence.seed + draw)) for draw in range(RANDOM_DRAWS)]
     band = {
         n: np.quantile(
-            [trial.spearman(draw(without_rounds(rules), n)) for draw in draws], [0.05, 0.5, 0.95]
+            trial.imputer.each(trial.spearman, (draw(without_rounds(rules), n) for draw in draws)),
+            [0.05, 0.5, 0.95],
         )
         for n in track(spaced | ({size} & set(sizes)), "Scoring random panels")
     }

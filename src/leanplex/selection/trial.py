@@ -1,6 +1,6 @@
 """Try any panel on tuning samples, with one imputer that was trained for all panels."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 import pandas as pd
@@ -9,6 +9,8 @@ from leanplex.cells.sample import Array, Cells
 from leanplex.evaluation.scores import Comparison, gates_of, graded, score, within_samples
 from leanplex.imputation.base import Imputer
 from leanplex.imputation.spread import Spread
+from leanplex.progress import track
+from leanplex.threads import Result
 
 CELLS = 6000
 # A network on pixels is far slower.
@@ -24,7 +26,7 @@ class Trial:
         most = CROPS if imputer.crop_side else CELLS
         self.seen_views, self.seen_truths = imputer.excerpts(training, most // 2)
         self.views, self.truths = imputer.excerpts(tuning, most)
-        self.gates = [gates_of(cells, imputer.markers) for cells in tuning]
+        self.gates = imputer.each(lambda cells: gates_of(cells, imputer.markers), tuning)
         self.tried: dict[bytes, pd.DataFrame] = {}
 
     def spearman(self, panel: Array) -> float:
@@ -38,6 +40,11 @@ class Trial:
         if panel.tobytes() not in self.tried:
             self.tried[panel.tobytes()] = graded(self.measure(panel), one_slide=self.one_slide)
         return self.tried[panel.tobytes()]
+
+    def each(
+        self, attempt: Callable[[Array], Result], panels: Collection[Array], task: str
+    ) -> list[Result]:
+        return self.imputer.each(attempt, track(panels, task))
 
     def poor(self, panel: Array) -> Array:
         poor = np.zeros_like(panel)

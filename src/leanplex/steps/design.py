@@ -17,7 +17,7 @@ from leanplex.evaluation.splits import Split, hold_out, resampling_units
 from leanplex.imputation import IMPUTERS, make_imputer
 from leanplex.imputation.base import Imputer
 from leanplex.imputation.check import FEWEST_CELLS, Reference
-from leanplex.imputation.devices import running_on
+from leanplex.imputation.devices import prefer_one_thread, running_on
 from leanplex.imputation.mae import MaeImputer
 from leanplex.imputation.mevae import MevaeImputer
 from leanplex.imputation.model import Model
@@ -114,6 +114,8 @@ def design(
     if viewer.crop_side:
         purpose = "--method gradient" if method == "gradient" else f"--imputer {imputer}"
         require_pixels(project.tissues, purpose)
+    else:
+        prefer_one_thread()
     channels = list(dict.fromkeys(c.name for source in project.tissues for c in source.channels))
     request = request.spelled_as(channels, project.name)
     settings = {name: value for name, value in asdict(request).items() if value}
