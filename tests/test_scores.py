@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy.stats import spearmanr
 
-from leanplex.cells.ranks import spearman
+from leanplex.cells.ranks import positive_quantiles, spearman
 from leanplex.cells.sample import Cells
 from leanplex.evaluation.accuracy import positives_found
 from leanplex.evaluation.gates import gate_from_data
@@ -72,8 +72,25 @@ def test_grades():
         (0.9, np.nan, 0),
     ]
     scores = pd.DataFrame(rows, columns=["spearman", "gate_f1", "zero_share"])
+    scores["positive_cells"] = 20
     assert graded(scores)["grade"].tolist() == ["good", "fair", "poor", "poor", "good", "poor"]
     assert graded(scores, one_slide=True)["grade"].tolist()[:2] == ["fair", "fair"]
+
+
+@pytest.mark.parametrize(("positives", "grade"), [(3, "poor"), (30, "good")])
+def test_a_mostly_zero_marker_needs_more_than_a_handful_of_positives(positives, grade):
+    truth = np.repeat([0.0, 9], [1000, positives])[:, None]
+    scores = graded(score([Comparison(truth, truth, np.array([5]))], ["FOXP3"])).loc["FOXP3"]
+    assert (scores["gate_f1"], scores["grade"]) == (1, grade)
+
+
+def test_positive_quantiles_equal_numpys():
+    values = RNG.normal(size=(101, 3)) - [0, 1, 99]
+    values[::7] = np.nan
+    expected = [np.quantile(column[column > 0], [0, 0.3, 1]) for column in values.T[:2]]
+    found = positive_quantiles(values, [0, 0.3, 1])
+    assert found.T[:2] == pytest.approx(np.array(expected))
+    assert np.isnan(found[:, 2]).all()
 
 
 def test_positives_found_gives_ties_their_chance():

@@ -1,6 +1,7 @@
 """Column statistics that pass over missing values."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
 from leanplex.cells.sample import Array
@@ -13,12 +14,20 @@ def rank_shares(values: Array) -> Array:
     """Each value's place in its column, between 0 and 1. Ties share a place; NaN stays NaN."""
     shares = np.full(values.shape, np.nan, np.float32, order="F")
     for column, share in zip(values.T, shares.T, strict=True):
-        order = np.argsort(column)[: np.count_nonzero(~np.isnan(column))]
+        # NumPy's fast sort gives up at the sight of a NaN.
+        missing = np.isnan(column)
+        order = np.argsort(np.where(missing, np.inf, column))[: len(column) - missing.sum()]
         if len(order):
-            ordered = column[order]
-            edges = np.flatnonzero(np.r_[True, ordered[1:] != ordered[:-1], True])
+            edges = tie_edges(column[order])
             share[order] = np.repeat((edges[:-1] + edges[1:]) / (2 * len(order)), np.diff(edges))
     return shares
+
+
+def tie_edges(ordered: Array) -> Array:
+    """Where each run of equal values starts, and where the last one ends."""
+    changes = np.ones(len(ordered) + 1, bool)
+    changes[1:-1] = ordered[1:] != ordered[:-1]
+    return np.flatnonzero(changes)
 
 
 def rank_scores(values: Array) -> Array:
@@ -56,10 +65,15 @@ def correlation_matrix(values: Array) -> Array:
     return np.asarray(scores.T @ scores / max(len(scores), 1))
 
 
-def positive_quantiles(values: Array, share: float) -> Array:
-    """A quantile of each column's positive values; NaN where there is none."""
-    positives = (column[column > 0] for column in values.T)
-    return np.array([np.quantile(some, share) if len(some) else np.nan for some in positives])
+def positive_quantiles(values: Array, shares: ArrayLike) -> Array:
+    """Quantiles of each column's positive values, as shares x columns; NaN where there is none."""
+    quantiles = np.full((*np.shape(shares), values.shape[1]), np.nan)
+    for number, column in enumerate(values.T):
+        if len(rising := np.sort(column[column > 0])):
+            part, below = np.modf(np.multiply(shares, len(rising) - 1))
+            low, high = (rising.take(np.intp(below + step), mode="clip") for step in (0, 1))
+            quantiles[..., number] = low + part * (high - low)
+    return quantiles
 
 
 def spearman(truth: Array, imputed: Array) -> Array:

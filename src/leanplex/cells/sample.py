@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+Rows = Array | slice
+ALL = slice(None)
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 
 from leanplex.cells.ranks import column_means, column_spreads, positive_quantiles
-from leanplex.cells.sample import Array, Cells, spaced_rows
+from leanplex.cells.sample import Array, Cells, thin_out
 
-CELLS_PER_SAMPLE = 5000
+CELLS_PER_SAMPLE, MOST_CELLS = 5000, 200_000
 # A low quantile follows the gain, and moves little with the mix of cell types.
 BACKGROUND_SHARE = 0.25
 
@@ -42,8 +42,8 @@ class Scale:
 
     @classmethod
     def fit(cls, pilot: Sequence[Cells]) -> Self:
-        samples = [cells.intensities[spaced_rows(len(cells), CELLS_PER_SAMPLE)] for cells in pilot]
-        pooled = np.concatenate(samples)
+        rows = thin_out(pilot, min(CELLS_PER_SAMPLE * len(pilot), MOST_CELLS))
+        pooled = np.concatenate([c.intensities[r] for c, r in zip(pilot, rows, strict=True)])
         cofactor = np.nan_to_num(positive_quantiles(pooled, 0.5), nan=2) / 2
         levels = np.arcsinh(pooled / cofactor)
         backgrounds = np.array([log_background(cells.intensities) for cells in pilot])

@@ -10,7 +10,7 @@ import numpy as np
 from leanplex import memory
 from leanplex.cells.neighbours import NEAREST, REACHES, Neighbours
 from leanplex.cells.ranks import column_means, filled, rank_scores, standardise
-from leanplex.cells.sample import Array, Cells
+from leanplex.cells.sample import ALL, Array, Cells, Rows
 from leanplex.cells.scaling import Scale
 from leanplex.threads import blocks, for_each, in_parallel
 
@@ -39,10 +39,11 @@ class Views:
     form: Array
 
     @classmethod
-    def of(cls, cells: Cells, markers: Sequence[str], scale: Scale) -> Self:
-        """`scale` is that of `markers`. No other marker is read."""
-        views = memory.zeros((len(cells), VIEWS, len(markers)), np.float32)
-        present = memory.zeros((len(cells), len(markers)), bool)
+    def of(cls, cells: Cells, markers: Sequence[str], scale: Scale, rows: Rows = ALL) -> Self:
+        """These rows, seen within the whole sample. `scale` is that of the `markers` to read."""
+        count = len(np.arange(len(cells))[rows])
+        views = memory.zeros((count, VIEWS, len(markers)), np.float32)
+        present = memory.zeros((count, len(markers)), bool)
         groups = blocks(len(markers), 1 if len(cells) > MOST_CELLS_AT_ONCE else len(markers) or 1)
         neighbours = Neighbours.of(cells)
 
@@ -54,18 +55,18 @@ class Views:
 
         def fill(group: slice) -> None:
             values = cells.values(markers[group])
-            shown = present[:, group] = ~np.isnan(values)
+            shown = present[:, group] = ~np.isnan(values[rows])
             made = marker_views(values, scale.of(group), gains[group], untrusted[group], neighbours)
             for number, view in made:
-                np.clip(view * shown, -LIMIT, LIMIT, out=views[:, number, group])
+                np.clip(view[rows] * shown, -LIMIT, LIMIT, out=views[:, number, group])
 
         for_each(fill, groups)
-        return cls(views, present, form_of(cells, neighbours))
+        return cls(views, present, form_of(cells, neighbours)[rows])
 
     def __len__(self) -> int:
         return len(self.markers)
 
-    def take(self, rows: Array | slice) -> Self:
+    def take(self, rows: Rows) -> Self:
         return type(self)(self.markers[rows], self.present[rows], self.form[rows])
 
     def showing(self, shown: Array) -> Self:
@@ -79,8 +80,11 @@ class Views:
     @classmethod
     def join(cls, parts: list[Self]) -> Self:
         columns = zip(*(vars(part).values() for part in parts), strict=True)
+        rows = sum(map(len, parts))
         # Training draws rows at random, so each cell's views lie together.
-        return cls(*(np.ascontiguousarray(np.concatenate(column)) for column in columns))
+        return cls(
+            *(np.concatenate(c, out=np.empty((rows, *c[0].shape[1:]), c[0].dtype)) for c in columns)
+        )
 
 
 def marker_views(
@@ -92,7 +96,8 @@ def marker_views(
     yield CONTRAST, filled(contrast)
     level = scale.to_levels(values * np.exp(-untrusted))
     yield LEVEL, filled(level)
-    yield SAMPLE_LEVEL, column_means(level)
+    yield SAMPLE_LEVEL, np.broadcast_to(column_means(level), level.shape)
+    del contrast, level
     yield RANK, (ranks := filled(rank_scores(values)))
     if neighbours:
         yield from zip((DIMMEST, BRIGHTEST), neighbours.extremes(ranks), strict=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -21,12 +22,27 @@ FEWEST_POSITIVES = 10
 
 @dataclass(frozen=True, eq=False)
 class Scored:
-    """One sample's comparison, the intervals around it, and its stained markers."""
+    """One sample's comparison and stained markers, and its measures for each withheld marker."""
 
     comparison: Comparison
-    low: Array
-    high: Array
     stained: Array
+    covered: Array
+    positives_covered: Array
+    positives_found: Array
+    correlation_inflation: Array
+
+    @classmethod
+    def of(cls, comparison: Comparison, low: Array, high: Array, stained: Array) -> Self:
+        truth, imputed = comparison.truth, comparison.imputed
+        covered = (low <= truth) & (truth <= high)
+        return cls(
+            comparison,
+            stained,
+            covered.sum(axis=0),
+            (covered & (truth > comparison.gates)).sum(axis=0),
+            positives_found(truth, imputed),
+            mean_correlation(imputed, stained) - mean_correlation(truth, stained),
+        )
 
 
 def positives_found(truth: Array, imputed: Array) -> Array:
@@ -43,36 +59,29 @@ def positives_found(truth: Array, imputed: Array) -> Array:
     return found
 
 
-def correlation_inflation(sample: Scored) -> Array:
-    """How much each marker's mean |Spearman| with all others rises when imputed."""
-    count = sample.comparison.truth.shape[1]
-
-    def strength(withheld: Array) -> Array:
-        matrix = np.abs(correlation_matrix(rank_shares(np.hstack([withheld, sample.stained]))))
-        return np.asarray((matrix.sum(axis=1) - matrix.diagonal())[:count] / (len(matrix) - 1))
-
-    return np.asarray(strength(sample.comparison.imputed) - strength(sample.comparison.truth))
+def mean_correlation(withheld: Array, stained: Array) -> Array:
+    """Each withheld marker's mean |Spearman| with all other markers."""
+    matrix = np.abs(correlation_matrix(rank_shares(np.hstack([withheld, stained]))))
+    others = matrix.sum(axis=1) - matrix.diagonal()
+    return np.asarray(others[: withheld.shape[1]] / (len(matrix) - 1))
 
 
 def marker_metrics(samples: Sequence[Scored], markers: Sequence[str]) -> pd.DataFrame:
     comparisons = [sample.comparison for sample in samples]
     truth = np.concatenate([sample.truth for sample in comparisons])
     imputed = np.concatenate([sample.imputed for sample in comparisons])
-    positive = np.concatenate([sample.truth > sample.gates for sample in comparisons])
-    covered = np.concatenate(
-        [(s.low <= s.comparison.truth) & (s.comparison.truth <= s.high) for s in samples]
-    )
-    known = (~np.isnan(truth)).sum(axis=0)
-    return graded(score(comparisons, markers)).assign(
+    known, scores = (~np.isnan(truth)).sum(axis=0), graded(score(comparisons, markers))
+    return scores.assign(
         pooled_spearman=spearman(truth, imputed),
-        positives_found=mean_over_samples(
-            [positives_found(s.truth, s.imputed) for s in comparisons]
-        ),
+        positives_found=mean_over_samples([sample.positives_found for sample in samples]),
         mean_intensity=np.where(known, column_means(truth), np.nan),
         mean_absolute_error=np.where(known, column_means(np.abs(imputed - truth)), np.nan),
-        coverage=ratio(covered.sum(axis=0), known),
-        coverage_of_positives=ratio((covered & positive).sum(axis=0), positive.sum(axis=0)),
-        correlation_inflation=mean_over_samples(list(map(correlation_inflation, samples))),
+        coverage=ratio(np.sum([sample.covered for sample in samples], axis=0), known),
+        coverage_of_positives=ratio(
+            np.sum([sample.positives_covered for sample in samples], axis=0),
+            scores["positive_cells"].to_numpy(),
+        ),
+        correlation_inflation=mean_over_samples([s.correlation_inflation for s in samples]),
         samples=len(samples),
         cells=known,
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -17,6 +18,8 @@ GRADES = {"good": (0.7, 0.6), "fair": (0.5, 0.4)}
 # Regions of one slide flatter a model, and most of all its gates.
 ONE_SLIDE_GRADES = {"good": (0.9, 0.8), "fair": (0.6, 0.5)}
 MOSTLY_ZERO = 0.5
+# Such a marker goes by F1 alone, which a handful of positives can raise by luck.
+FEWEST_POSITIVES = 20
 FEWEST_CELLS = 20
 GATE_CELLS = 50_000
 
@@ -33,10 +36,17 @@ class Comparison:
     def of(cls, cells: Cells, markers: Sequence[str], imputed: Array) -> Self:
         return cls(cells.values(markers), imputed, gates_of(cells, markers))
 
-    def calls(self) -> tuple[Array, Array]:
-        """True and imputed positives, by one gate, once the imputed column has the stain's gain."""
-        called = self.imputed * relative_gains(self.truth, self.imputed) > self.gates
-        return self.truth > self.gates, called & ~np.isnan(self.truth)
+    @cached_property
+    def spearman(self) -> Array:
+        return sample_spearman(self.truth, self.imputed)
+
+    @cached_property
+    def counts(self) -> Array:
+        """Positives, calls, hits, zeros and known cells. Calls are given the stain's gain first."""
+        known, positive = ~np.isnan(self.truth), self.truth > self.gates
+        called = known & (self.imputed * relative_gains(self.truth, self.imputed) > self.gates)
+        events = positive, called, positive & called, self.truth == 0, known
+        return np.array([event.sum(axis=0) for event in events])
 
 
 def gates_of(cells: Cells, markers: Sequence[str]) -> Array:
@@ -58,26 +68,24 @@ def ratio(part: Array, whole: Array) -> Array:
     return np.asarray(np.divide(part, whole, out=np.full(np.shape(whole), np.nan), where=whole > 0))
 
 
+def sample_spearman(truth: Array, imputed: Array) -> Array:
+    """NaN for a sample of a few cells, which then has no say in a mean."""
+    return (
+        spearman(truth, imputed) if len(truth) >= FEWEST_CELLS else np.full(truth.shape[1], np.nan)
+    )
+
+
 def within_samples(truths: Sequence[Array], imputed: Sequence[Array]) -> Array:
-    """Spearman in each sample, averaged. Samples of a few cells have no say."""
-    scores = [
-        spearman(truth, guess) if len(truth) >= FEWEST_CELLS else np.full(truth.shape[1], np.nan)
-        for truth, guess in zip(truths, imputed, strict=True)
-    ]
-    return mean_over_samples(scores)
+    return mean_over_samples(list(map(sample_spearman, truths, imputed)))
 
 
 def score(samples: Sequence[Comparison], markers: Sequence[str]) -> pd.DataFrame:
-    counts = []
-    for sample in samples:
-        positive, called = sample.calls()
-        events = (positive, called, positive & called, sample.truth == 0, ~np.isnan(sample.truth))
-        counts.append([event.sum(axis=0) for event in events])
-    positives, calls, hits, zeros, cells = np.sum(counts, axis=0)
+    positives, calls, hits, zeros, cells = np.sum([sample.counts for sample in samples], axis=0)
     return pd.DataFrame(
         {
-            "spearman": within_samples([s.truth for s in samples], [s.imputed for s in samples]),
+            "spearman": mean_over_samples([sample.spearman for sample in samples]),
             "gate_f1": ratio(2 * hits, positives + calls),
+            "positive_cells": positives,
             "positive_share": ratio(positives, cells),
             "imputed_positive_share": ratio(calls, cells),
             "zero_share": ratio(zeros, cells),
@@ -89,8 +97,9 @@ def score(samples: Sequence[Comparison], markers: Sequence[str]) -> pd.DataFrame
 def graded(scores: pd.DataFrame, *, one_slide: bool = False) -> pd.DataFrame:
     """`scores` with a grade. Scores from regions of one slide must clear higher bars."""
     sparse = scores["zero_share"] > MOSTLY_ZERO
+    enough = scores["positive_cells"] >= FEWEST_POSITIVES
     reached = [
-        (sparse | (scores["spearman"] >= rank)) & (scores["gate_f1"] >= gate)
+        np.where(sparse, enough, scores["spearman"] >= rank) & (scores["gate_f1"] >= gate)
         for rank, gate in (ONE_SLIDE_GRADES if one_slide else GRADES).values()
     ]
     return scores.assign(grade=np.select(reached, list(GRADES), "poor"))

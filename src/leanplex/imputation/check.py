@@ -138,7 +138,7 @@ def looks_like_logs(logs: Array, raw: Array, *, sure_only: bool) -> bool:
 
 
 def log_quantiles(stained: Cells) -> Array:
-    return np.log([positive_quantiles(stained.intensities, share) for share in SHARES])
+    return np.asarray(np.log(positive_quantiles(stained.intensities, SHARES)))
 
 
 def hide_and_recover(imputer: Imputer, views: Views) -> Array:

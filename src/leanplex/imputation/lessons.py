@@ -90,8 +90,7 @@ class Lessons:
 
         def lesson(pick: tuple[Cells, Array]) -> tuple[Views, Array]:
             cells, rows = pick
-            views = Views.of(cells, panel, scale.of(columns))
-            return views.take(rows), head_targets(cells, rows, scale)
+            return Views.of(cells, panel, scale.of(columns), rows), head_targets(cells, rows, scale)
 
         views, targets = zip(*in_parallel(lesson, picks), strict=True)
         return cls(Views.join(list(views)), np.concatenate(targets), columns, recipe)

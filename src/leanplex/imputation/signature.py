@@ -45,7 +45,7 @@ class Signature:
         rng = np.random.default_rng(0)
         parts = (stained[turn % len(stained)] for turn in range(max(EXAMPLES, len(stained))))
         windows = (cells.window(CELLS, rng) for cells in parts)
-        examples = np.array([traits(cells, imputer.view(cells)) for cells in windows])
+        examples = np.array(imputer.each(lambda cells: traits(cells, imputer.view(cells)), windows))
         mean = np.where(np.isnan(examples).all(axis=0), np.nan, column_means(examples))
         slack = np.r_[[CORRELATION_SLACK] * len(imputer.panel), SLACK]
         return cls(mean, np.sqrt(column_means((examples - mean) ** 2) + slack**2))
@@ -109,7 +109,7 @@ def traits(stained: Cells, views: Views) -> Array:
         """Thinning a table weakens every marker's likeness to its neighbours."""
         return np.asarray(trait / (np.nan_to_num(np.abs(trait)).mean() + 0.1))
 
-    low, middle, high = np.log([positive_quantiles(values, share) for share in (0.1, 0.5, 0.98)])
+    low, middle, high = np.log(positive_quantiles(values, (0.1, 0.5, 0.98)))
     own = [
         (values == 0).mean(axis=0),
         np.log(high - low + 0.05),

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from leanplex import memory
-from leanplex.cells.ranks import BRIGHT_SHARE
+from leanplex.cells.ranks import BRIGHT_SHARE, tie_edges
 from leanplex.cells.sample import Array
 from leanplex.cells.scaling import Scale, relative_gains
 from leanplex.threads import for_each
@@ -89,7 +89,7 @@ def fit_marker(level: Array, truth: Array) -> tuple[Array, Array, float]:
 def hand_out(rising: Array, keys: Array) -> Array:
     """Give the smallest value to the smallest key, and so on. Equal keys get equal values."""
     order = np.argsort(keys)
-    edges = np.flatnonzero(np.r_[True, np.diff(keys[order]) != 0, True][: len(keys) + 1])
+    edges = tie_edges(keys[order])
     values = np.empty_like(rising)
     values[order] = np.repeat(rising[(edges[:-1] + edges[1:] - 1) // 2], np.diff(edges))
     return values

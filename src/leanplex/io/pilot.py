@@ -14,6 +14,7 @@ from leanplex.io.source import Part, Source
 from leanplex.limits import MOST_MARKERS
 from leanplex.names import match
 from leanplex.progress import track
+from leanplex.threads import in_parallel
 
 REASONS = {
     "antibody": "marker",
@@ -89,12 +90,13 @@ def read_parts(
             f"{sources[0].table.name} has {len(wanted)} markers, and the limit is {MOST_MARKERS}. "
             "Leave some out with --ignore."
         )
-    parts = []
-    for source in track(sources, "Reading tables"):
+
+    def read(source: Source) -> list[tuple[Source, Part]]:
         source.require_every_listed_marker()
         require_same_markers(source, sources[0], ignore)
-        parts += [(source, part) for part in source.read(source.find(wanted))]
-    return parts
+        return [(source, part) for part in source.read(source.find(wanted))]
+
+    return [part for parts in in_parallel(read, track(sources, "Reading tables")) for part in parts]
 
 
 def require_same_markers(source: Source, first: Source, ignore: Collection[str]) -> None:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +29,7 @@ from leanplex.io.project import Input, Project, open_project
 from leanplex.io.sheets import Sheet, write_summary
 from leanplex.progress import track
 from leanplex.steps.portraits import likeness_of
+from leanplex.threads import in_parallel
 
 CLUSTER_CELLS = 3000
 TYPE_CELLS = 30_000
@@ -82,25 +84,18 @@ def evaluate(
         cells, type_names = (
             (cells, []) if cell_types is None else with_cell_types(cells, cell_types)
         )
-        crop, scored = Cropper(project.tissues, side, folder), []
+        crop = Cropper(project.tissues, side, folder)
         if side:
             cells = [replace(c, crops=crop.crop(c.only(model.panel)).crops) for c in cells]
-        for sample in track(cells, "Imputing"):
-            result = model.impute(sample, withheld)
-            comparison = Comparison.of(sample, withheld, result.values)
-            scored.append(Scored(comparison, result.low, result.high, sample.values(model.panel)))
-            for problem in result.check.problems:
-                if OTHER_SCALE in problem:
-                    raise InputError(f"{sample.sample}: {problem}. Give it on the pilot's scale.")
-                notes.append(f"`impute` would refuse {sample.sample}: {problem}.")
+        results = model.imputer.each(partial(compare, model, withheld), track(cells, "Imputing"))
+        scored = [sample for sample, _ in results]
+        notes += [note for _, doubts in results for note in doubts]
         groups = groups_of([about[sample.sample] for sample in cells])
-        metrics = pd.concat(
-            {
-                group: marker_metrics([scored[number] for number in members], withheld)
-                for group, members in track(groups.items(), "Scoring")
-            },
-            names=["group"],
-        ).reset_index()
+        by_group = in_parallel(
+            lambda members: marker_metrics([scored[number] for number in members], withheld),
+            track(groups.values(), "Scoring"),
+        )
+        metrics = pd.concat(by_group, keys=list(groups), names=["group"]).reset_index()
         promised = {marker.name: marker.grade for marker in model.description.markers}
         metrics.insert(2, "pilot_grade", metrics["marker_name"].map(promised))
         metrics["seen_in_training"] = seen
@@ -145,26 +140,34 @@ def read_stained(
     return samples, about, withheld
 
 
+def compare(model: Model, withheld: list[str], cells: Cells) -> tuple[Scored, list[str]]:
+    """One sample's imputed markers beside its stains, and what `impute` would object to."""
+    result = model.impute(cells, withheld)
+    for problem in result.check.problems:
+        if OTHER_SCALE in problem:
+            raise InputError(f"{cells.sample}: {problem}. Give it on the pilot's scale.")
+    comparison = Comparison.of(cells, withheld, result.values)
+    return (
+        Scored.of(comparison, result.low, result.high, cells.values(model.panel)),
+        [f"`impute` would refuse {cells.sample}: {why}." for why in result.check.problems],
+    )
+
+
 def without_pilot(samples: list[Cells], model: Model) -> tuple[list[Cells], bool, list[str]]:
     """Leave out the samples that trained the model, unless there are no others."""
     known = set(model.description.pilot_fingerprints)
     seen = [cells for cells in samples if cells.fingerprint(model.panel) in known]
-    if len(seen) == len(samples):
-        return (
-            samples,
-            True,
-            ["The model was trained on these very samples, so these scores flatter it."],
-        )
     patients = {cells.patient for cells in seen} - {None}
-    seen += [cells for cells in samples if cells.patient in patients and cells not in seen]
-    if len(seen) == len(samples):
+    related = [cells for cells in samples if cells in seen or cells.patient in patients]
+    if len(related) == len(samples):
+        unit = "samples" if len(seen) == len(samples) else "patients"
         return (
             samples,
             True,
-            ["The model was trained on these very patients, so these scores flatter it."],
+            [f"The model was trained on these very {unit}, so these scores flatter it."],
         )
-    notes = [f"Left out, as part of the pilot or its patients: {listed(c.sample for c in seen)}."]
-    return [cells for cells in samples if cells not in seen], False, notes if seen else []
+    note = f"Left out, as part of the pilot or its patients: {listed(c.sample for c in related)}."
+    return [cells for cells in samples if cells not in related], False, [note] if related else []
 
 
 def groups_of(attributes: Sequence[Mapping[str, str]]) -> dict[str, list[int]]:
