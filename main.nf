@@ -10,15 +10,18 @@ include { REPAIR                                          } from './workflows/re
 include { PHENOTYPE                                       } from './workflows/phenotype'
 include { ORDER                                           } from './workflows/order'
 include { SIGNATURES                                      } from './workflows/signatures'
+include { requireCloudSettings                            } from './workflows/utils/cloud'
 include { stageable                                       } from './workflows/utils/inputs'
 include { checked ; optionsOf ; stepsOf ; usage           } from './workflows/utils/parameters'
 include { earlier ; guarded ; publish ; refuseOverwriting } from './workflows/utils/publish'
+include { amend ; amendVersions ; startRecord             } from './workflows/utils/record'
 
 workflow {
     if (params.help.toString() == 'true') {
         println(usage())
     }
     else {
+        requireCloudSettings(params)
         LEANPLEX(checked(params))
     }
 }
@@ -38,10 +41,11 @@ workflow LEANPLEX {
         log.info('All data in this run is simulated.')
     }
 
+    def record = startRecord(given)
+
     input = channel.of([[id: 'input'], given.input, given.samples, given.markers])
     model = channel.value(stageable(given.model))
     versions = channel.empty()
-    refused = channel.empty()
 
     if (outs.design) {
         pilot = given.pilot ? channel.of([[id: 'pilot'], given.pilot, given.pilot_samples, given.pilot_markers]) : input
@@ -49,17 +53,20 @@ workflow LEANPLEX {
             pilot = SIMULATE_PILOT([[id: 'pilot'], []]).results.map { meta, folder -> [meta, folder, null, null] }
         }
         DESIGN(guarded(OPEN_PILOT(pilot).projects, outs.values()), optionsOf('design', given))
-        versions = DESIGN.out.versions
+        versions = OPEN_PILOT.out.versions.mix(DESIGN.out.versions)
         // The model moves on only once it is published, so that a later failure cannot lose it.
         model = DESIGN.out.results
             .map { _meta, folder ->
-                publish(outs.design, [folder], [:])
+                publish(outs.design, [folder], null)
                 folder.resolve('model.leanplex')
             }
             .first()
     }
 
-    if (given.step != 'design') {
+    if (given.step == 'design') {
+        failures = model.map { _path -> [:] }
+    }
+    else {
         if (given.simulate) {
             input = SIMULATE_NEW(model.map { path -> [[id: 'input'], path] }).results.map { meta, folder -> [meta, folder, null, null] }
         }
@@ -83,19 +90,25 @@ workflow LEANPLEX {
         else {
             step = SIGNATURES(projects, model, options)
         }
-        versions = versions.mix(step.versions)
+        versions = versions.mix(OPEN.out.versions, step.versions)
         published = step.results.join(projects).map { meta, folders, project ->
-            publish(outs[given.step], folders instanceof List ? folders : [folders], given.step in ['impute', 'repair'] ? project.links : [:])
+            publish(outs[given.step], folders instanceof List ? folders : [folders], given.step in ['impute', 'repair'] ? project : null)
             [meta]
         }
-        if (given.step == 'impute') {
-            refused = published.join(step.refused).map { _meta, list -> list.getText('UTF-8') }.filter { text -> text != '' }
-        }
+        failures = given.step == 'impute' ? published.join(step.failures).map { _meta, causes -> causes } : published.map { _meta -> [:] }
     }
 
-    // Last of all, so that everything else is published first.
+    // One operator writes the record, so its writes cannot cross. The run fails last of all.
     versions
-        .collectFile(name: 'versions.yml', storeDir: given.outdir.resolve('pipeline_info'), sort: true)
-        .combine(refused)
-        .subscribe { _versions, text -> error("These samples were refused. The rest are in ${outs.impute.toUriString()}.\n${text}") }
+        .map { path -> [yaml: path.text] }
+        .mix(model.filter { path -> path instanceof Path }.map { path -> [model_sha256: path.bytes.sha256()] })
+        .mix(failures.map { causes -> [status: causes ? 'some samples failed' : 'complete', failures: causes] })
+        .map { news -> news.yaml ? amendVersions(given, record, news.yaml) : amend(given, record, news) }
+        .toList()
+        .subscribe { _records ->
+            if (record.failures) {
+                def causes = record.failures.collect { sample, cause -> "  ${sample}: ${cause}" }
+                error("These samples failed. Any others are in ${outs.impute.toUriString()}. Mend them, then run again with -resume.\n${causes.join('\n')}")
+            }
+        }
 }

@@ -32,4 +32,8 @@ ENV KERAS_HOME=/tmp/keras \
     MPLCONFIGDIR=/tmp/matplotlib \
     XDG_CACHE_HOME=/tmp/cache
 
+# Google Batch mounts the GPU's driver at this path, and AWS Batch adds what the image asks for.
+ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64 \
+    NVIDIA_DRIVER_CAPABILITIES=compute,utility
+
 CMD ["leanplex", "--help"]

@@ -1,5 +1,5 @@
-include { LEANPLEX_DESIGN           } from '../modules/leanplex/design/main'
-include { flags ; stageable ; whole } from './utils/inputs'
+include { LEANPLEX_DESIGN                     } from '../modules/leanplex/design/main'
+include { flags ; stageable ; usesGpu ; whole } from './utils/inputs'
 
 workflow DESIGN {
     take:
@@ -8,13 +8,15 @@ workflow DESIGN {
 
     main:
     def sheets = ['cell_types', 'weights', 'gates']
+    def pixels = options.imputer in ['mae', 'mevae'] || options.method == 'gradient'
+    def gpu = usesGpu(options, pixels || !(options.imputer in ['linear', 'substitution']))
     LEANPLEX_DESIGN(
-        whole(pilots, channel.value(options.imputer in ['mae', 'mevae'] || options.method == 'gradient')),
+        whole(pilots.map { meta, project -> [meta + [gpu: gpu], project] }, channel.value(pixels)),
         channel.value(sheets.collect { name -> stageable(options[name]) }),
         channel.value(flags(options.findAll { name, _value -> !(name in sheets) })),
     )
-    results = LEANPLEX_DESIGN.out.results
-    model = LEANPLEX_DESIGN.out.model
+    results = LEANPLEX_DESIGN.out.results.map { meta, folder -> [meta - [gpu: gpu], folder] }
+    model = LEANPLEX_DESIGN.out.model.map { meta, path -> [meta - [gpu: gpu], path] }
     versions = LEANPLEX_DESIGN.out.versions
 
     emit:

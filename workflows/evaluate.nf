@@ -1,5 +1,5 @@
-include { LEANPLEX_EVALUATE                       } from '../modules/leanplex/evaluate/main'
-include { flags ; readsPixels ; stageable ; whole } from './utils/inputs'
+include { LEANPLEX_EVALUATE                                 } from '../modules/leanplex/evaluate/main'
+include { flags ; readsPixels ; stageable ; usesGpu ; whole } from './utils/inputs'
 
 workflow EVALUATE {
     take:
@@ -8,13 +8,14 @@ workflow EVALUATE {
     options  // those of `leanplex evaluate`, such as [gates: file('gates.csv')]
 
     main:
+    pixels = model.map { path -> readsPixels(path) }
     LEANPLEX_EVALUATE(
-        whole(projects, model.map { path -> readsPixels(path) }),
+        whole(projects.combine(pixels).map { meta, project, networks -> [meta + [gpu: usesGpu(options, networks)], project] }, pixels),
         model,
         channel.value([stageable(options.cell_types), stageable(options.gates)]),
         channel.value(flags(options.subMap('device'))),
     )
-    results = LEANPLEX_EVALUATE.out.results
+    results = LEANPLEX_EVALUATE.out.results.map { meta, folder -> [meta - meta.subMap('gpu'), folder] }
     versions = LEANPLEX_EVALUATE.out.versions
 
     emit:

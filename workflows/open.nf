@@ -1,18 +1,43 @@
 include { LEANPLEX_FIND } from '../modules/leanplex/find/main'
 include { stageable     } from './utils/inputs'
+include { at ; entries ; isFolder ; isLocal ; readJson ; resolved } from './utils/storage'
 
 // Every file that could belong to a project, relative to it. Python decides which do.
 def listing(folder, depth) {
-    return (folder.listFiles() as List)
+    def tops = ['quantification', 'segmentation', 'dearray', 'tma_dearray', 'background', 'backsub', 'registration']
+    return entries(folder)
         .findAll { entry -> !entry.name.startsWith('.') }
         .collectMany { entry ->
-            if (!entry.isDirectory()) {
+            if (!isFolder(entry)) {
                 return [entry.name]
             }
-            def enter = depth > 0 && entry != workflow.workDir && entry.canRead()
-            enter ? listing(entry, depth - 1).collect { name -> "${entry.name}/${name}".toString() } : []
+            def enter = (depth == 0 ? entry.name in tops : depth < 3) && (!isLocal(entry) || entry.canRead())
+            enter ? listing(entry, depth + 1).collect { name -> "${entry.name}/${name}".toString() } : []
         }
         .sort()
+}
+
+def folderOf(address) {
+    return address.take(address.lastIndexOf('/') + 1)
+}
+
+// Of the places where each table's records of imputed and repaired values would be, those that exist.
+def recordsAmong(places) {
+    def wanted = places.flatten().toSet()
+    def found = wanted.groupBy { address -> folderOf(address) }.collectEntries { folder, addresses ->
+        try {
+            return [folder, entries(at(folder)).collect { entry -> folder + entry.name }]
+        }
+        catch (Exception _cannotBeListed) {
+            return [folder, addresses.findAll { address -> at(address).exists() }]
+        }
+    }
+    // A table that joins several images has repairs under names that only its rows tell.
+    def unclaimed = found.collectEntries { folder, addresses -> [folder, addresses.findAll { address -> address.endsWith('.repaired.parquet') && !(address in wanted) }] }
+    def present = found.values().flatten().toSet()
+    return places.collect { addresses ->
+        (addresses.findAll { address -> address in present } + addresses.collectMany { address -> unclaimed[folderOf(address)] }).unique().sort()
+    }
 }
 
 // Finds the tables, sheets, images and masks of any INPUT.
@@ -24,16 +49,15 @@ workflow OPEN {
     LEANPLEX_FIND(
         inputs.map { meta, source, _samples, _markers ->
             // In a samplesheet, .. means the parent of its real folder, not of a link to that.
-            def folder = source.scheme == 'file' ? source.parent.toRealPath() : source.parent
-            def address = folder.resolve(source.name).normalize().toUriString()
-            source.isDirectory() ? [meta, address, listing(source, 3), []] : [meta, address, [], stageable(source)]
+            def address = (isLocal(source) ? resolved(source.parent).resolve(source.name) : source).normalize().toUriString()
+            source.isDirectory() ? [meta, address, listing(source, 0), []] : [meta, address, [], stageable(source)]
         }
     )
     projects = LEANPLEX_FIND.out.plan
         .join(inputs)
         .map { meta, json, _source, samples, markers ->
-            def plan = new groovy.json.JsonSlurper().parseText(json.getText('UTF-8'))
-            [meta, plan + [samples: samples ?: (plan.samples ? file(plan.samples, glob: false) : null), markers: markers]]
+            def plan = readJson(json)
+            [meta, plan + [records: recordsAmong(plan.records), samples: samples ?: (plan.samples ? at(plan.samples) : null), markers: markers]]
         }
     versions = LEANPLEX_FIND.out.versions
 

@@ -14,9 +14,12 @@ def fileOptions(files) {
     return words(files.findAll { _name, file -> file instanceof Path }.collect { name, file -> "--${name}=${file}" })
 }
 
-// Writes samplesheet.csv, which names the staged files that follow as arguments.
-def restore(layout) {
-    return "printf %s ${quote(layout)} | python -m leanplex.pipeline restore"
+// Limits the threads, writes versions.yml, and makes the staged files an INPUT: samplesheet.csv.
+def begin(task, layout, files) {
+    // A cloud executor runs containers with no engine of Nextflow's.
+    def contained = workflow.containerEngine || task.executor in ['awsbatch', 'google-batch']
+    def command = "python -m leanplex.pipeline begin ${words([task.process, contained ? task.container : ''])} ${words(files instanceof Path ? [files] : files)}"
+    return "export OMP_NUM_THREADS=${task.cpus}; printf %s ${quote(layout)} | ${command}"
 }
 
 // Images are not staged, so a task's links to them lead nowhere. Publishing makes the real ones.
@@ -24,7 +27,6 @@ def dropLinks(folder) {
     return "find ${quote(folder)} -type l -delete"
 }
 
-def writeVersions(process) {
-    def version = "python -c 'from importlib.metadata import version; print(version(\"leanplex\"))'"
-    return "printf '\"%s\":\\n    leanplex: %s\\n' ${quote(process)} \"\$(${version})\" > versions.yml"
+def stubVersions(task) {
+    return "printf '\"%s\":\\n    leanplex: stub\\n' ${quote(task.process)} > versions.yml"
 }

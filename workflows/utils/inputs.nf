@@ -1,16 +1,18 @@
 // The modules' inputs. Options and layouts go as lists and text, because -resume compares a map's
 // values but not its keys, and would take [rounds: 3] for [size: 3].
 
+include { at ; isLocal ; resolved } from './storage'
+
 // Nextflow lets the shell expand $NAME, wildcards and braces in a path that it stages, so that
 // core[1].csv would stage core1.csv. Such a file goes through a plainly named copy.
 def stageable(path) {
     if (path == null) {
         return []
     }
-    if (!path.exists()) {
+    if (isLocal(path) && !path.exists()) {
         error("${path.toUriString()} does not exist. Check the path.")
     }
-    def real = path.scheme == 'file' ? path.toRealPath() : path
+    def real = resolved(path)
     if (!(real.toString() =~ '[*?\\[{\\p{Cntrl}]|[$][^(]')) {
         return path
     }
@@ -45,13 +47,23 @@ def readsPixels(model) {
     }
 }
 
-// The given rows of a project with their tables and sheets, and the images and masks of `pictured`.
-def staged(meta, project, numbers, pictured, more) {
+// `networks` says whether the step would run any on Keras.
+def usesGpu(options, networks) {
+    return options.device == 'gpu' || (networks && options.device != 'cpu')
+}
+
+// The tables, sheets and records of the rows `numbers`, and the images and masks of `pictured`.
+def addressesOf(project, numbers, pictured) {
     def rows = project.rows[numbers]
     def pictures = project.rows[pictured].image + project.rows[pictured].mask
-    def records = project.records[numbers].flatten().unique(false).findAll { address -> file(address, glob: false).exists() }
-    def addresses = (rows.table + rows.markers + records + pictures).findAll().unique(false)
-    def files = addresses.collect { address -> stageable(file(address, glob: false)) }
+    return (rows.table + rows.markers + project.records[numbers].flatten() + pictures).findAll().unique(false)
+}
+
+// The first input of a module, for some rows of a project.
+def staged(meta, project, numbers, pictured, more) {
+    def rows = project.rows[numbers]
+    def addresses = addressesOf(project, numbers, pictured)
+    def files = addresses.collect { address -> stageable(at(address)) }
     def layout = groovy.json.JsonOutput.toJson([rows: rows, files: addresses, lone: project.lone] + more)
     return [meta, layout, files, stageable(project.samples), stageable(project.markers)]
 }

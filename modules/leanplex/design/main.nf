@@ -1,9 +1,10 @@
-include { fileOptions ; quote ; restore ; words ; writeVersions } from '../shell'
+include { begin ; fileOptions ; quote ; stubVersions ; words } from '../shell'
 
 process LEANPLEX_DESIGN {
     tag "${meta.id}"
     label 'process_low'
     label 'process_gpu'
+    ext gpu: { meta?.gpu != false }
     container "${task.ext.image ?: 'leanplex:0.1.0'}"
 
     input:
@@ -23,13 +24,11 @@ process LEANPLEX_DESIGN {
     def args = task.ext.args ?: ''
     def prefix = task.ext.prefix ?: meta.id
     """
-    export OMP_NUM_THREADS=${task.cpus}
-    ${restore(layout)} ${files}
+    ${begin(task, layout, files)}
     leanplex design samplesheet.csv -o ./${quote(prefix)}.design \\
         ${fileOptions(samples: samples, markers: markers)} \\
         ${fileOptions('cell-types': cell_types, weights: weights, gates: gates)} \\
         ${words(options)} ${args}
-    ${writeVersions(task.process)}
     """
 
     stub:
@@ -37,6 +36,6 @@ process LEANPLEX_DESIGN {
     """
     mkdir ./${quote(prefix)}.design
     touch ./${quote(prefix)}.design/{panel.csv,curve.csv,model.leanplex,report.html}
-    ${writeVersions(task.process)}
+    ${stubVersions(task)}
     """
 }

@@ -1,8 +1,10 @@
-include { fileOptions ; quote ; restore ; words ; writeVersions } from '../shell'
+include { begin ; fileOptions ; quote ; stubVersions ; words } from '../shell'
 
 process LEANPLEX_EVALUATE {
     tag "${meta.id}"
     label 'process_low'
+    label 'process_gpu'
+    ext gpu: { meta?.gpu != false }
     container "${task.ext.image ?: 'leanplex:0.1.0'}"
 
     input:
@@ -22,12 +24,10 @@ process LEANPLEX_EVALUATE {
     def args = task.ext.args ?: ''
     def prefix = task.ext.prefix ?: meta.id
     """
-    export OMP_NUM_THREADS=${task.cpus}
-    ${restore(layout)} ${files}
+    ${begin(task, layout, files)}
     leanplex evaluate samplesheet.csv -o ./${quote(prefix)}.evaluation \\
         ${fileOptions(model: model, samples: samples, markers: markers)} \\
         ${fileOptions('cell-types': cell_types, gates: gates)} ${words(options)} ${args}
-    ${writeVersions(task.process)}
     """
 
     stub:
@@ -35,6 +35,6 @@ process LEANPLEX_EVALUATE {
     """
     mkdir ./${quote(prefix)}.evaluation
     touch ./${quote(prefix)}.evaluation/{metrics.csv,report.html}
-    ${writeVersions(task.process)}
+    ${stubVersions(task)}
     """
 }

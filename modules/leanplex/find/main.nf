@@ -1,4 +1,4 @@
-include { quote ; writeVersions } from '../shell'
+include { begin ; quote ; stubVersions } from '../shell'
 
 process LEANPLEX_FIND {
     tag "${meta.id}"
@@ -16,14 +16,16 @@ process LEANPLEX_FIND {
     task.ext.when == null || task.ext.when
 
     script:
+    def layout = groovy.json.JsonOutput.toJson([names: names, files: source ? [address] : []])
     """
-    printf %s ${quote(groovy.json.JsonOutput.toJson(names))} | python -m leanplex.pipeline find ${quote(address)} ${source} > plan.json
-    ${writeVersions(task.process)}
+    ${begin(task, layout, source)}
+    python -m leanplex.pipeline find ${quote(address)} > plan.json
     """
 
     stub:
+    def plan = [rows: [[sample: 'stub', table: names ? "${address}/${names[0]}" : address]], table_names: ['stub.csv'], records: [[]], links: [:]]
     """
-    printf %s ${quote(groovy.json.JsonOutput.toJson([rows: [[sample: 'stub', table: names ? "${address}/${names[0]}" : address]], table_names: ['stub.csv'], records: [[]], links: [:]]))} > plan.json
-    ${writeVersions(task.process)}
+    printf %s ${quote(groovy.json.JsonOutput.toJson(plan))} > plan.json
+    ${stubVersions(task)}
     """
 }

@@ -1,8 +1,10 @@
-include { fileOptions ; quote ; restore ; words ; writeVersions } from '../shell'
+include { begin ; fileOptions ; quote ; stubVersions ; words } from '../shell'
 
 process LEANPLEX_IMPUTE {
     tag "${meta.id}"
     label 'process_low'
+    label 'process_gpu'
+    ext gpu: { meta?.gpu != false }, expendable: true
     container "${task.ext.image ?: 'leanplex:0.1.0'}"
 
     input:
@@ -12,7 +14,6 @@ process LEANPLEX_IMPUTE {
 
     output:
     tuple val(meta), path('*.imputed'), emit: results
-    tuple val(meta), path('*.checks'), emit: checks
     path 'versions.yml', emit: versions
 
     when:
@@ -22,18 +23,18 @@ process LEANPLEX_IMPUTE {
     def args = task.ext.args ?: ''
     def prefix = task.ext.prefix ?: meta.id
     """
-    export OMP_NUM_THREADS=${task.cpus}
-    ${restore(layout)} ${files}
-    python -m leanplex.pipeline impute ./${quote(prefix)}.imputed ./${quote(prefix)}.checks \\
+    ${begin(task, layout, files)}
+    python -m leanplex.pipeline impute ./${quote(prefix)}.imputed \\
         ${fileOptions(model: model, samples: samples, markers: markers)} \\
         ${words(options)} ${args}
-    ${writeVersions(task.process)}
     """
 
     stub:
     def prefix = task.ext.prefix ?: meta.id
+    def outcomes = [outcomes: [[sample: 'stub', pattern: [added: []], folder: '0', refused: [:]]]]
     """
-    mkdir ./${quote(prefix)}.imputed ./${quote(prefix)}.checks
-    ${writeVersions(task.process)}
+    mkdir ./${quote(prefix)}.imputed
+    printf %s ${quote(groovy.json.JsonOutput.toJson(outcomes))} > ./${quote(prefix)}.imputed/outcomes.json
+    ${stubVersions(task)}
     """
 }

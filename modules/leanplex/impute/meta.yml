@@ -15,9 +15,9 @@ input:
     description: Has an id
 - layout:
     type: string
-    description: JSON with "rows", the rows of a samplesheet, and "files", the name that the rows use
-      for each staged file. Each table to impute has its output name in "names". All follow the column
-      order of the first row
+    description: JSON with "rows", the rows of a samplesheet, "files", the name that the rows use for
+      each staged file, and "names", each table's output name. Tables follow "pattern", or else the first
+      sound one. With no "names", each sample's pattern is reported and nothing is imputed
 - files:
     type: file
     description: The tables and their marker sheets, in the order of the layout
@@ -36,10 +36,8 @@ input:
 output:
 - results:
     type: directory
-    description: quantification/ and qc/ for these samples. A refused sample has a check and no table
-- checks:
-    type: directory
-    description: Copies of the check.json files, for LEANPLEX_SUMMARISE
+    description: outcomes.json, with each sample's checks or the cause of its failure, and a numbered
+      folder for each sample with its quantification/ and qc/. A refused sample has a check and no table
 - versions:
     type: file
     description: versions.yml

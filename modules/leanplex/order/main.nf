@@ -1,4 +1,4 @@
-include { fileOptions ; quote ; restore ; words ; writeVersions } from '../shell'
+include { begin ; fileOptions ; quote ; stubVersions ; words } from '../shell'
 
 process LEANPLEX_ORDER {
     tag "${meta.id}"
@@ -21,12 +21,10 @@ process LEANPLEX_ORDER {
     def args = task.ext.args ?: ''
     def prefix = task.ext.prefix ?: meta.id
     """
-    export OMP_NUM_THREADS=${task.cpus}
-    ${restore(layout)} ${files}
+    ${begin(task, layout, files)}
     leanplex order "\$(cat input.txt)" -o ./${quote(prefix)}.order \\
         ${fileOptions(partition: partition, samples: samples, markers: markers)} \\
         ${words(options)} ${args}
-    ${writeVersions(task.process)}
     """
 
     stub:
@@ -34,6 +32,6 @@ process LEANPLEX_ORDER {
     """
     mkdir ./${quote(prefix)}.order
     touch ./${quote(prefix)}.order/{order.csv,report.html}
-    ${writeVersions(task.process)}
+    ${stubVersions(task)}
     """
 }

@@ -1,4 +1,4 @@
-include { fileOptions ; quote ; restore ; words ; writeVersions } from '../shell'
+include { begin ; fileOptions ; quote ; stubVersions ; words } from '../shell'
 
 process LEANPLEX_PHENOTYPE {
     tag "${meta.id}"
@@ -21,12 +21,10 @@ process LEANPLEX_PHENOTYPE {
     def args = task.ext.args ?: ''
     def prefix = task.ext.prefix ?: meta.id
     """
-    export OMP_NUM_THREADS=${task.cpus}
-    ${restore(layout)} ${files}
+    ${begin(task, layout, files)}
     leanplex phenotype apply samplesheet.csv -o ./${quote(prefix)}.phenotype \\
         ${fileOptions(model: model, samples: samples, markers: markers)} \\
         ${words(options)} ${args}
-    ${writeVersions(task.process)}
     """
 
     stub:
@@ -34,6 +32,6 @@ process LEANPLEX_PHENOTYPE {
     """
     mkdir ./${quote(prefix)}.phenotype
     touch ./${quote(prefix)}.phenotype/{cell_types.csv,report.html}
-    ${writeVersions(task.process)}
+    ${stubVersions(task)}
     """
 }

@@ -1,9 +1,10 @@
-include { dropLinks ; fileOptions ; quote ; restore ; words ; writeVersions } from '../shell'
+include { begin ; dropLinks ; fileOptions ; quote ; stubVersions ; words } from '../shell'
 
 process LEANPLEX_REPAIR {
     tag "${meta.id}"
     label 'process_low'
     label 'process_gpu'
+    ext gpu: true
     container "${task.ext.image ?: 'leanplex:0.1.0'}"
 
     input:
@@ -21,13 +22,11 @@ process LEANPLEX_REPAIR {
     def args = task.ext.args ?: ''
     def prefix = task.ext.prefix ?: meta.id
     """
-    export OMP_NUM_THREADS=${task.cpus}
-    ${restore(layout)} ${files}
+    ${begin(task, layout, files)}
     leanplex repair samplesheet.csv -o ./${quote(prefix)}.repaired \\
         ${fileOptions(samples: samples, markers: markers)} \\
         ${words(options)} ${args}
     ${dropLinks("./${prefix}.repaired")}
-    ${writeVersions(task.process)}
     """
 
     stub:
@@ -35,6 +34,6 @@ process LEANPLEX_REPAIR {
     """
     mkdir ./${quote(prefix)}.repaired
     touch ./${quote(prefix)}.repaired/{markers.csv,report.html}
-    ${writeVersions(task.process)}
+    ${stubVersions(task)}
     """
 }

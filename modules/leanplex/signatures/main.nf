@@ -1,9 +1,10 @@
-include { fileOptions ; quote ; restore ; words ; writeVersions } from '../shell'
+include { begin ; fileOptions ; quote ; stubVersions ; words } from '../shell'
 
 process LEANPLEX_SIGNATURES {
     tag "${meta.id}"
     label 'process_low'
     label 'process_gpu'
+    ext gpu: true
     container "${task.ext.image ?: 'leanplex:0.1.0'}"
 
     input:
@@ -23,12 +24,10 @@ process LEANPLEX_SIGNATURES {
     def args = task.ext.args ?: ''
     def prefix = task.ext.prefix ?: meta.id
     """
-    export OMP_NUM_THREADS=${task.cpus}
-    ${restore(layout)} ${files}
+    ${begin(task, layout, files)}
     leanplex signatures ${model ? 'apply' : 'learn'} samplesheet.csv -o ./${quote(prefix)}.signatures \\
         ${fileOptions(model: model, regions: regions, samples: samples, markers: markers)} \\
         ${words(options)} ${args}
-    ${writeVersions(task.process)}
     """
 
     stub:
@@ -36,6 +35,6 @@ process LEANPLEX_SIGNATURES {
     """
     mkdir ./${quote(prefix)}.signatures
     touch ./${quote(prefix)}.signatures/{scores.csv,report.html}
-    ${writeVersions(task.process)}
+    ${stubVersions(task)}
     """
 }

@@ -1,4 +1,4 @@
-include { fileOptions ; writeVersions } from '../shell'
+include { begin ; fileOptions ; stubVersions } from '../shell'
 
 process LEANPLEX_SIMULATE {
     tag "${meta.id}"
@@ -17,14 +17,14 @@ process LEANPLEX_SIMULATE {
 
     script:
     """
+    ${begin(task, '{}', [])}
     python -m leanplex.pipeline simulate simulated ${fileOptions(model: model)}
-    ${writeVersions(task.process)}
     """
 
     stub:
     """
     mkdir simulated
     touch simulated/1.csv
-    ${writeVersions(task.process)}
+    ${stubVersions(task)}
     """
 }

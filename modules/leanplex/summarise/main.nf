@@ -1,4 +1,4 @@
-include { dropLinks ; fileOptions ; quote ; restore ; words ; writeVersions } from '../shell'
+include { begin ; fileOptions ; quote ; stubVersions } from '../shell'
 
 process LEANPLEX_SUMMARISE {
     tag "${meta.id}"
@@ -6,35 +6,28 @@ process LEANPLEX_SUMMARISE {
     container "${task.ext.image ?: 'leanplex:0.1.0'}"
 
     input:
-    tuple val(meta), val(layout), path(files, stageAs: 'staged/file*'), path(samples, stageAs: 'samples/*'), path(markers, stageAs: 'markers/*'), path(checks, stageAs: 'checks/batch*')
+    tuple val(meta), val(layout)
     path model, stageAs: 'model/*'
-    val options
 
     output:
     tuple val(meta), path('*.summary'), emit: results
-    tuple val(meta), path('refused.txt'), emit: refused
     path 'versions.yml', emit: versions
 
     when:
     task.ext.when == null || task.ext.when
 
     script:
-    def args = task.ext.args ?: ''
     def prefix = task.ext.prefix ?: meta.id
     """
-    ${restore(layout)} ${files}
-    python -m leanplex.pipeline impute --summarise ./${quote(prefix)}.summary ${checks} \\
-        ${fileOptions(model: model, samples: samples, markers: markers)} \\
-        ${words(options)} ${args} > refused.txt
-    ${dropLinks("./${prefix}.summary")}
-    ${writeVersions(task.process)}
+    ${begin(task, layout, [])}
+    python -m leanplex.pipeline summarise ./${quote(prefix)}.summary ${fileOptions(model: model)}
     """
 
     stub:
     def prefix = task.ext.prefix ?: meta.id
     """
     mkdir ./${quote(prefix)}.summary
-    touch ./${quote(prefix)}.summary/{markers.csv,report.html} refused.txt
-    ${writeVersions(task.process)}
+    touch ./${quote(prefix)}.summary/{markers.csv,report.html}
+    ${stubVersions(task)}
     """
 }

@@ -18,6 +18,7 @@ SIDE_SHEETS = re.compile(
 )
 # A table outside a project keeps its record of imputed columns in a sheet with this ending.
 OWN_SHEET = ".markers.csv"
+FILES = ("table", "image", "mask", "markers")
 COMPARTMENT = re.compile(r"_(cell|nuclei|nucleus|cyto)(Ring)?(Mask)?$")
 
 
@@ -40,6 +41,12 @@ def stem(path: PurePath) -> str:
 def sample_name(table: PurePath) -> str:
     """The name of a sample that has no image."""
     return stem(table).split("--")[0]
+
+
+def primaries(names: Sequence[str]) -> list[bool]:
+    """Whether each table is the first of its sample, given the tables' sample names."""
+    first = {name: row for row, name in reversed(list(enumerate(names)))}
+    return [first[name] == row for row, name in enumerate(names)]
 
 
 def natural(name: object) -> list[str | int]:

@@ -1,6 +1,7 @@
 """Output folders that appear whole, never overwrite an input, and keep no stale result."""
 
 import fcntl
+import hashlib
 import json
 import os
 import shutil
@@ -12,8 +13,17 @@ from urllib.parse import quote
 
 from leanplex.errors import InputError
 
-RECORD = "run.json"
-LIBRARIES = ("leanplex", "numpy", "scipy", "pandas", "pyarrow", "keras")
+RECORD, MODEL = "run.json", "model.leanplex"
+LIBRARIES = (
+    "leanplex",
+    "numpy",
+    "scipy",
+    "pandas",
+    "pyarrow",
+    "scikit-learn",
+    "keras",
+    "tensorflow",
+)
 
 
 @contextmanager
@@ -40,11 +50,9 @@ def output_folder(
     with borrowed(scratch, out):
         yield scratch
         files = files_under(scratch)
-        record = {
-            "command": command,
-            "settings": settings,
-            "versions": {library: version(library) for library in LIBRARIES},
-        }
+        if Path(MODEL) in files:
+            settings = {**settings, "model_sha256": checksum(scratch / MODEL)}
+        record = {"command": command, "settings": settings, "versions": versions()}
 
         def write_record(names: Iterable[Path]) -> None:
             text = json.dumps({**record, "files": sorted(map(str, names))}, indent=1, default=str)
@@ -66,6 +74,15 @@ def output_folder(
             (scratch / name).replace(out / name)
         write_record(files)
         (scratch / RECORD).replace(out / RECORD)
+
+
+def versions() -> dict[str, str]:
+    return {library: version(library) for library in LIBRARIES}
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @contextmanager

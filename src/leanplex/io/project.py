@@ -10,15 +10,15 @@ import pandas as pd
 from leanplex.errors import InputError
 from leanplex.io.layout import (
     FOLDERS,
-    OWN_SHEET,
     Sample,
     find_samples,
+    primaries,
     sample_name,
-    stem,
     unmeasured_samples,
 )
 from leanplex.io.marker_sheet import MarkerSheet
 from leanplex.io.measured import measured_table
+from leanplex.io.places import sheet_records
 from leanplex.io.samplesheet import is_samplesheet, read_attributes, read_samplesheet
 from leanplex.io.sheets import Sheet
 from leanplex.io.source import Source
@@ -66,10 +66,10 @@ def open_project(
             "folder, a folder of .csv, .tsv or .h5ad tables, one table, or a samplesheet."
         )
     attributes = {} if samples is None else read_attributes(samples)
-    first = {source.name: source for source in reversed(project.sources)}
+    firsts = primaries([source.name for source in project.sources])
     sources = [
-        replace(source, primary=first[source.name] is source, annotations=attributes)
-        for source in project.sources
+        replace(source, primary=primary, annotations=attributes)
+        for source, primary in zip(project.sources, firsts, strict=True)
     ]
     sheets = [Path(given) for given in (samples, markers) if isinstance(given, str | Path)]
     return replace(project, sources=sources, inputs=project.inputs + sheets)
@@ -118,7 +118,8 @@ def open_files(path: Path, given_sheet: MarkerSheet | None) -> Project:
         table = base / sample.table
         image, mask = (base / file if file else None for file in (sample.image, sample.mask))
         own_sheet = sheet_at(base / sample.markers) if sample.markers else None
-        records = [own_sheet, given_sheet, *map(sheet_at, records_beside(table.resolve()))]
+        beside = filter(Path.is_file, map(Path, sheet_records(table.resolve())))
+        records = [own_sheet, given_sheet, *map(sheet_at, beside)]
         sources.append(
             Source(
                 sample.name,
@@ -135,14 +136,6 @@ def open_files(path: Path, given_sheet: MarkerSheet | None) -> Project:
         )
         inputs += [file for file in (table, image, mask) if file]
     return Project(str(path), sources, path if path.is_dir() else None, [*inputs, *sheets])
-
-
-def records_beside(table: Path) -> list[Path]:
-    """The sheets that record a table's imputed columns, however the table is given as input."""
-    sheets = [table.with_name(stem(table) + OWN_SHEET)]
-    if table.parent.name == "quantification":
-        sheets.append(table.parent.parent / "markers.csv")
-    return [sheet for sheet in sheets if sheet.is_file()]
 
 
 def list_files(root: Path) -> list[Path]:

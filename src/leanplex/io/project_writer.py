@@ -2,9 +2,8 @@
 
 import json
 import shutil
-from collections import Counter
 from collections.abc import Mapping, Sequence
-from pathlib import Path
+from pathlib import Path, PurePath
 
 import pandas as pd
 import pyarrow as pa
@@ -12,7 +11,8 @@ from pyarrow import parquet
 
 from leanplex.cells.sample import Array
 from leanplex.errors import InputError
-from leanplex.io.layout import FOLDERS, IMAGE, stem
+from leanplex.io import places
+from leanplex.io.layout import FOLDERS, Sample, stem
 from leanplex.io.marker_sheet import MarkerSheet
 from leanplex.io.output import file_name
 from leanplex.io.project import Project, list_files
@@ -22,19 +22,16 @@ from leanplex.io.tables import Edit
 WRITES = (*FOLDERS, "qc", "markers.csv", "samples.csv", "report.html")
 
 
+def samples_of(project: Project) -> list[Sample]:
+    """A table in memory goes by its sample's name."""
+    return [
+        Sample(s.name, s.path or PurePath(file_name(s.name) + s.table.extension), s.image, s.mask)
+        for s in project.sources
+    ]
+
+
 def table_names(project: Project) -> dict[Source, str]:
-    """Each table keeps its name, unless another has the same."""
-    own = {
-        s: s.path.name if s.path else file_name(s.name) + s.table.extension for s in project.sources
-    }
-    copies = Counter(name.lower() for name in own.values())
-    names = {}
-    for number, (source, name) in enumerate(own.items(), 1):
-        if copies[name.lower()] > 1:
-            turn = "" if source.primary else f"{number}_"
-            name = f"{file_name(source.name)}--{turn}{name}"
-        names[source] = name
-    return names
+    return dict(zip(project.sources, places.table_names(samples_of(project)), strict=True))
 
 
 def qc_path(folder: Path, source: Source, table_name: str, sample: str, ending: str) -> Path:
@@ -80,17 +77,19 @@ def marker_sheet(source: Source, imputed: Sequence[str]) -> MarkerSheet:
 def write_surroundings(folder: Path, project: Project, samples: Mapping[str, Source]) -> None:
     """Links to the images and masks, and what is known of each sample."""
     (folder / "quantification").mkdir(exist_ok=True)
-    for name, target in image_links(project).items():
-        if (folder / name).exists() or (folder / ome_name(name)).exists():
+    links = image_links(project)
+    for name, target in links.items():
+        if (folder / name).exists() or ome_name(folder / name).exists():
             continue  # `--images` wrote one in its place
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).symlink_to(target.resolve())
-    if (folder / "background").is_dir():
-        # MCMICRO looks for this sheet when it is told that the background was subtracted.
-        shutil.copyfile(folder / "markers.csv", folder / "background" / "markers_bs.csv")
-    rows = pd.DataFrame(
-        [{"sample": name, **source.about(name)} for name, source in samples.items()]
-    )
+    for name in places.sheet_copies(links):
+        shutil.copyfile(folder / "markers.csv", folder / name)
+    write_samples(folder, {name: source.about(name) for name, source in samples.items()})
+
+
+def write_samples(folder: Path, about: Mapping[str, Mapping[str, str]]) -> None:
+    rows = pd.DataFrame([{"sample": name, **columns} for name, columns in about.items()])
     if len(rows.columns) > 1:
         rows.to_csv(folder / "samples.csv", index=False)
 
@@ -99,19 +98,9 @@ def ome_name(image: Path) -> Path:
     return image.with_name(f"{stem(image)}.ome.tif")
 
 
-def image_links(project: Project) -> dict[Path, Path]:
-    links = {}
+def image_links(project: Project) -> dict[PurePath, Path]:
     if project.root:
-        for file in list_files(project.root):
-            if file.parts[0] in FOLDERS[1:] and IMAGE.search(file.name):
-                # Classic MCMICRO looks for images at the top of `registration`.
-                link = Path("registration", file.name) if file.parts[0] == "registration" else file
-                links[link] = project.root / file
+        links = places.folder_links(list_files(project.root))
     else:
-        for source in reversed(project.sources):
-            name = file_name(source.name)
-            if source.image:
-                links[Path("registration", f"{name}.ome.tif")] = source.image
-            if source.mask:
-                links[Path("segmentation", f"given-{name}", "cell.ome.tif")] = source.mask
-    return links
+        links = places.sample_links(samples_of(project))
+    return {name: Path(project.root or "", target) for name, target in links.items()}

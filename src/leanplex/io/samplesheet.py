@@ -5,11 +5,10 @@ from pathlib import Path, PurePath
 from leanplex.errors import InputError, listed
 from leanplex.io.columns import IDS, POSITIONS
 from leanplex.io.delimited import Delimited
-from leanplex.io.layout import Sample
+from leanplex.io.layout import FILES, Sample
 from leanplex.io.sheets import Sheet, read_sheet, require_columns
 from leanplex.names import key
 
-FILES = ("table", "image", "mask", "markers")
 KNOWN = {"sample": ("sample_id",), "patient": ("patient_id",)} | dict.fromkeys(FILES, ())
 
 
