@@ -95,6 +95,9 @@ workflow LEANPLEX {
             publish(outs[given.step], folders instanceof List ? folders : [folders], given.step in ['impute', 'repair'] ? project : null)
             [meta]
         }
+        if (given.step == 'signatures' && !given.model) {
+            model = step.results.map { _meta, folder -> folder.resolve('model.leanplex') }
+        }
         failures = given.step == 'impute' ? published.join(step.failures).map { _meta, causes -> causes } : published.map { _meta -> [:] }
     }
 

@@ -1,14 +1,20 @@
-"""Real Nextflow and a real Docker engine. .ci/run provides both."""
+"""Real Nextflow, a real Docker engine and a real Slurm. .ci/run provides them."""
 
 import csv
 import json
 import os
+import re
 import shutil
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+
+import leanplex
+from leanplex.simulation import write_tma
+
+PANEL = ["DNA1", "CD3", "PanCK", "CD20", "SMA", "CD68", "Ki67", "AFP"]
 
 
 @pytest.fixture(scope="session")
@@ -51,15 +57,56 @@ def image(root, run):
     return name
 
 
+@pytest.fixture(scope="session")
+def model(pilot, tmp_path_factory):
+    """A linear model, which is quick to train."""
+    out = tmp_path_factory.mktemp("linear") / "design"
+    leanplex.design(pilot, out, panel=PANEL, imputer="linear")
+    return out / "model.leanplex"
+
+
+@pytest.fixture(scope="session")
+def stained(tmp_path_factory):
+    """Four simulated cores with only that model's panel. Copy them before changing them."""
+    folder = tmp_path_factory.mktemp("stained")
+    write_tma(folder, range(9, 13), stained=PANEL)
+    return folder
+
+
 @pytest.fixture
-def nextflow(run, tmp_path):
+def slurm():
+    if not os.environ.get("SLURM_CONF"):
+        pytest.skip("SLURM_CONF is not set")
+
+
+@pytest.fixture
+def configure(tmp_path, monkeypatch):
+    """Give Nextflow a home folder of its own, and add lines to the settings there."""
+    (home := tmp_path / "nextflow-home").mkdir()
+    for name, value in {"NXF_HOME": home, "NXF_ANSI_LOG": "false", "LC_ALL": "C.UTF-8"}.items():
+        monkeypatch.setenv(name, str(value))
+
+    def configure(*lines):
+        with (home / "config").open("a") as file:
+            print(*lines, sep="\n", file=file)
+
+    return configure
+
+
+@pytest.fixture
+def apart(configure):
+    """Copied inputs and scratch folders: a container sees only what was staged, as in the cloud."""
+    configure("process.stageInMode = 'copy'", "process.scratch = true")
+
+
+@pytest.fixture
+def nextflow(run, configure, tmp_path):
     """Run Nextflow in tmp_path. `nextflow-strict` is a later version, with the strict parser."""
 
     def nextflow(*arguments, strict=False, code=0):
         name = "nextflow-strict" if strict else "nextflow"
         program = shutil.which(name) or pytest.skip(f"{name} is not on the PATH")
-        env = {**os.environ, "NXF_ANSI_LOG": "false", "LC_ALL": "C.UTF-8"}
-        return run(program, *arguments, code=code, cwd=tmp_path, env=env)
+        return run(program, *arguments, code=code, cwd=tmp_path)
 
     return nextflow
 
@@ -70,22 +117,40 @@ class Pipeline:
 
     log: str
     tasks: list[dict[str, str]]
+    work: Path
 
-    def ran(self, process):
-        """The tags of one process's tasks, without those from the cache."""
-        fresh = (task["name"].partition(" ") for task in self.tasks if task["status"] != "CACHED")
-        return sorted(tag.strip("()") for name, _, tag in fresh if name.endswith(process))
+    def fresh(self, process=""):
+        """The tasks with this in their name, without those from the cache."""
+        return [
+            task for task in self.tasks if process in task["name"] and task["status"] != "CACHED"
+        ]
+
+    def files(self, name, process=""):
+        """The text of one of Nextflow's files, for each of those tasks."""
+        tasks = self.fresh(process)
+        return [next(self.work.glob(f"{task['hash']}*/{name}")).read_text() for task in tasks]
+
+    @property
+    def imputed(self):
+        """The samples that tasks were given to impute."""
+        return set(re.findall(r'"sample":"(.*?)"', "".join(self.files(".command.sh", "FILL"))))
+
+    @property
+    def given_images(self):
+        """The processes that had an image or a mask staged."""
+        tasks = zip(self.fresh(), self.files(".command.run"), strict=True)
+        return {task["name"].split()[0].split(":")[-1] for task, text in tasks if ".tif" in text}
 
 
 @pytest.fixture
 def pipeline(nextflow, root, tmp_path):
     trace = tmp_path / "trace.tsv"
 
-    def pipeline(*arguments, **options):
+    def pipeline(*arguments, project=root, **options):
         trace.unlink(missing_ok=True)
-        log = nextflow("run", root, "-with-trace", trace, *arguments, **options)
+        log = nextflow("run", project, "-with-trace", trace, *arguments, **options)
         lines = trace.read_text().splitlines() if trace.exists() else []
-        return Pipeline(log, list(csv.DictReader(lines, delimiter="\t")))
+        return Pipeline(log, list(csv.DictReader(lines, delimiter="\t")), tmp_path / "work")
 
     return pipeline
 

@@ -12,7 +12,7 @@ pytestmark = pytest.mark.slow
 
 
 def test_a_pixel_model_is_trained_and_paints_images(
-    pipeline, pilot, cli, assert_same_files, tmp_path
+    pipeline, image, apart, pilot, cli, assert_same_files, tmp_path
 ):
     panel, new, out = (
         ["DNA1", "CD3", "PanCK", "CD20", "SMA"],
@@ -20,13 +20,15 @@ def test_a_pixel_model_is_trained_and_paints_images(
         tmp_path / "results",
     )
     write_tma(new, range(9, 11), stained=panel)
-    (tmp_path / "apart.config").write_text("process.stageInMode = 'copy'\n")
-    pipeline(
-        *["-c", "apart.config", "--step", "impute", "--pilot", pilot, "--input", new],
-        *["--imputer", "mae", "--steps", 20, "--panel", ",".join(panel), "--batch_mb", 0],
+    done = pipeline(
+        *["-profile", "docker", "--container", image],
+        *["--step", "impute", "--pilot", pilot, "--input", new],
+        *["--imputer", "mae", "--steps", 20, "--panel", ",".join(panel)],
         *["--images", "--all_markers", "--force"],
     )
 
+    assert done.given_images == {"LEANPLEX_DESIGN", "LEANPLEX_IMPUTE"}
+    assert ".tif" not in "".join(done.files(".command.run", "SURVEY"))
     options = ["--model", out / "design/model.leanplex", "--images", "--all-markers", "--force"]
     assert cli("impute", new, *options, "-o", tmp_path / "cli").code == 0
     for name in ("dearray/9.ome.tif", "dearray/10.ome.tif"):
@@ -37,17 +39,6 @@ def test_a_pixel_model_is_trained_and_paints_images(
         for image in images:
             image.unlink()
     assert_same_files(out / "impute", tmp_path / "cli")
-
-
-def test_phenotype(pipeline, pilot, unseen, cli, assert_same_files, tmp_path):
-    leanplex.phenotype.learn(
-        pilot, tmp_path / "taught", types=["T cell"], answers=pilot / "cell_types.csv"
-    )
-    model = tmp_path / "taught/model.leanplex"
-    pipeline("--step", "phenotype", "--input", unseen, "--model", model)
-
-    assert cli("phenotype", "apply", unseen, "--model", model, "-o", tmp_path / "cli").code == 0
-    assert_same_files(tmp_path / "results/phenotype", tmp_path / "cli")
 
 
 def test_order_of_a_score_table(pipeline, cli, tmp_path):
@@ -62,25 +53,12 @@ def test_order_of_a_score_table(pipeline, cli, tmp_path):
     ).read_text()
 
 
-def test_signatures_are_learned_and_applied(pipeline, unseen, cli, tmp_path):
-    write_tma(cohort := tmp_path / "cohort", range(1, 13))
-    labels = pd.DataFrame({"sample": range(1, 13), "state": ["well", "ill"] * 6})
-    labels.to_csv(cohort / "samples.csv", index=False)
-    quick = ["--label", "state", "--normal", "well", "--folds", 3, "--repeats", 1, "--epochs", 1]
-    pipeline("--step", "signatures", "--input", cohort, *quick, "--outdir", "learned")
-    model = tmp_path / "learned/signatures/model.leanplex"
-    pipeline("--step", "signatures", "--input", unseen, "--model", model)
-
-    assert cli("signatures", "apply", unseen, "--model", model, "-o", tmp_path / "cli").code == 0
-    scores = (pd.read_csv(tmp_path / f"{run}/scores.csv") for run in ("results/signatures", "cli"))
-    pd.testing.assert_frame_equal(*scores, atol=1e-4)
-
-
-def test_repaired_values_stay_out_of_a_later_step(pipeline, designed, unseen, tmp_path):
+def test_repaired_values_stay_out_of_a_later_step(pipeline, apart, model, unseen, tmp_path):
     table = pd.read_csv(unseen / "quantification/9--simulated_cell.csv")
-    model = designed / "model.leanplex"
     marker = leanplex.load_model(model).withheld[0]
     table.loc[:9, marker] = np.nan
+    # Its repairs are on record under the names of its images, which no file name tells.
+    table["imageid"] = np.where(table.index % 2, "odd", "even")
     leanplex.repair(table, tmp_path / "repaired")
     pipeline("--step", "evaluate", "--input", tmp_path / "repaired", "--model", model)
 

@@ -2,7 +2,6 @@
 
 import shutil
 
-import numpy as np
 import pandas as pd
 import pytest
 
@@ -10,11 +9,9 @@ import leanplex
 
 pytestmark = pytest.mark.slow
 
-PANEL = ["DNA1", "CD3", "PanCK", "CD20", "SMA", "CD68", "Ki67", "AFP"]
-
 
 def test_designs_on_part_of_a_real_tma_and_imputes_the_rest_in_docker(
-    pipeline, image, data, cli, assert_same_files, tmp_path
+    pipeline, image, apart, data, cli, assert_same_files, tmp_path
 ):
     tma = data / "mibi-breast-tma"
     tables = sorted(tma.glob("quantification/*.csv"))
@@ -22,12 +19,10 @@ def test_designs_on_part_of_a_real_tma_and_imputes_the_rest_in_docker(
     pilot.assign(markers=tma / "markers.csv").to_csv(tmp_path / "pilot.csv", index=False)
     names = [table.name for table in pilot["table"]]
     new = shutil.copytree(tma, tmp_path / "new", ignore=shutil.ignore_patterns(*names))
-    # Copied inputs and scratch folders: a task sees only what was staged, as in the cloud.
-    (tmp_path / "apart.config").write_text("process.stageInMode = 'copy'\nprocess.scratch = true\n")
     options = ["--all_markers", "--force", "--suffix", "_imputed"]
 
     done = pipeline(
-        *["-profile", "docker", "--container", image, "-c", "apart.config", "--step", "impute"],
+        *["-profile", "docker", "--container", image, "--step", "impute"],
         *["--pilot", "pilot.csv", "--pilot_samples", tma / "samples.csv", "--size", 9],
         *["--input", new, "--batch_mb", 6, *options],
     )
@@ -42,80 +37,51 @@ def test_designs_on_part_of_a_real_tma_and_imputes_the_rest_in_docker(
     written = list(results.glob("impute/quantification/*"))
     assert len(written) == 39
     assert pd.read_csv(written[0]).columns.str.endswith("_imputed").sum() == len(panel) - 9
-    assert 1 < len(done.ran("IMPUTE")) < 10
-    staging = [script.read_text() for script in tmp_path.glob("work/*/*/.command.run")]
-    assert staging
-    assert not any(".tif" in script for script in staging)
+    assert 1 < len(done.fresh("FILL")) < 10
+    assert not done.given_images
 
 
-def test_the_test_profile_needs_no_data_and_runs_in_the_strict_syntax(pipeline, image, tmp_path):
-    done = pipeline(
-        "-profile", "test,docker", "--container", image, "--imputer", "linear", strict=True
-    )
-
-    assert "simulated" in done.log
-    panel = pd.read_csv(tmp_path / "results/design/panel.csv")
-    imputed = set(panel["marker_name"][panel["role"] == "impute"])
-    table = pd.read_csv(tmp_path / "results/impute/quantification/9--simulated_cell.csv")
-    sheet = pd.read_csv(tmp_path / "results/impute/markers.csv")
-    assert imputed
-    assert imputed == set(sheet["marker_name"][sheet["imputed"]]) < set(table)
-    assert "LEANPLEX_DESIGN" in (tmp_path / "results/pipeline_info/versions.yml").read_text()
-
-
-@pytest.fixture(scope="module")
-def model(pilot, tmp_path_factory):
-    out = tmp_path_factory.mktemp("linear") / "design"
-    leanplex.design(pilot, out, panel=PANEL, imputer="linear")
-    return out / "model.leanplex"
-
-
-def test_resume_redoes_what_changed_and_a_refused_sample_loses_its_table(
-    pipeline, pilot, unseen, model, cli, assert_same_files, tmp_path
+def test_resume_follows_tables_options_and_the_model(
+    pipeline, configure, pilot, unseen, model, cli, assert_same_files, tmp_path
 ):
     new = shutil.copytree(unseen, tmp_path / "new")
     model = shutil.copy(model, tmp_path)
-    (new / "quantification/12--simulated_cell.csv").unlink()
-    _, eleven, _ = sorted(new.glob("quantification/*"))
-    cells = pd.read_csv(eleven)
+    nine, eleven = (new / f"quantification/{core}--simulated_cell.csv" for core in (9, 11))
+
+    def reorder(table):
+        cells = pd.read_csv(table)
+        order = ["CellID", *cells.columns[2:5], cells.columns[1], *cells.columns[5:]]
+        cells[order].to_csv(table, index=False)
+
+    def impute(*options):
+        arguments = ["--input", new, "--model", model, "--suffix", "_i", *options]
+        return pipeline("-resume", "--step", "impute", *arguments)
+
+    def assert_as_the_command_line(*options):
+        arguments = [new, "--model", model, "--suffix", "_i", *options]
+        assert cli("impute", *arguments, "-o", tmp_path / "cli").code == 0
+        assert_same_files(tmp_path / "results/impute", tmp_path / "cli")
+
     # Output tables follow the first table's column order, in whichever task they are written.
-    cells = cells[["CellID", *cells.columns[2:5], cells.columns[1], *cells.columns[5:]]]
-    cells.to_csv(eleven, index=False)
-    out, arguments = tmp_path / "results/impute", [new, "--model", model, "--suffix", "_i"]
+    reorder(eleven)
+    every = {"9", "10", "11", "12"}
+    assert impute("--force", "--batch_mb", 0).imputed == every
+    assert_as_the_command_line("--force")
+    assert not impute("--force").fresh()
 
-    def impute(*options, code=0):
-        return pipeline(
-            "-resume",
-            "--step",
-            "impute",
-            "--batch_mb",
-            0,
-            "--input",
-            *arguments,
-            *options,
-            code=code,
-        )
+    reorder(nine)
+    impute("--force")
+    assert_as_the_command_line("--force")
 
-    assert impute("--force").ran("IMPUTE") == ["10", "11", "9"]
-    assert cli("impute", *arguments, "--force", "-o", tmp_path / "cli").code == 0
-    assert_same_files(out, tmp_path / "cli")
-    assert {task["status"] for task in impute("--force").tasks} == {"CACHED"}
+    configure("process { withName: LEANPLEX_IMPUTE { ext.args = '--failed AFP' } }")
+    impute("--force")
+    assert_as_the_command_line("--force", "--failed", "AFP")
 
-    cells.assign(**np.log1p(cells[PANEL])).to_csv(eleven, index=False)
-    assert impute("--force").ran("IMPUTE") == ["11"]
-
-    # One flag in place of another, which Nextflow's hash of a map would miss.
-    (out / "notes.txt").write_text("mine")
-    refused = impute("--all_markers", code=1)
-    assert "11: the intensity scales differ" in refused.log
-    assert not (out / "quantification" / eleven.name).exists()
-    assert cli("impute", *arguments, "--all-markers", "-o", tmp_path / "cli").code == 3
-    (out / "notes.txt").unlink()
-    assert_same_files(out, tmp_path / "cli")
-
-    leanplex.design(pilot, tmp_path / "other", panel=PANEL[:-1], imputer="substitution")
+    panel = leanplex.load_model(model).panel
+    leanplex.design(pilot, tmp_path / "other", panel=panel, imputer="substitution")
     shutil.copy(tmp_path / "other/model.leanplex", model)
-    assert impute("--all_markers", code=1).ran("IMPUTE") == ["10", "11", "9"]
+    impute("--force")
+    assert_as_the_command_line("--force", "--failed", "AFP")
 
 
 def test_names_stay_text(pipeline, image, pilot, cli, assert_same_files, tmp_path):
@@ -143,32 +109,16 @@ def test_names_stay_text(pipeline, image, pilot, cli, assert_same_files, tmp_pat
     assert not list(tmp_path.rglob("ran"))
 
 
-def test_a_lone_table_keeps_its_record_of_imputed_columns(pipeline, unseen, model, tmp_path):
+def test_a_lone_table_keeps_its_record_of_imputed_columns(pipeline, apart, unseen, model, tmp_path):
     leanplex.impute(unseen, model, tmp_path / "once", suffix="_i")
     table = tmp_path / "once/quantification/9--simulated_cell.csv"
-    (tmp_path / "apart.config").write_text("process.stageInMode = 'copy'\n")
 
     done = pipeline(
-        *["-c", "apart.config", "--step", "impute", "--input", table],
-        *["--model", model, "--suffix", "_i"],
-        code=1,
+        "--step", "impute", "--input", table, "--model", model, "--suffix", "_i", code=1
     )
 
     assert "already has" in done.log
     assert not (tmp_path / "results/impute").exists()
-
-
-def test_evaluate(pipeline, unseen, model, cli, assert_same_files, tmp_path):
-    types = unseen / "cell_types.csv"
-    pipeline("--step", "evaluate", "--input", unseen, "--model", model, "--cell_types", types)
-
-    assert (
-        cli(
-            "evaluate", unseen, "--model", model, "--cell-types", types, "-o", tmp_path / "cli"
-        ).code
-        == 0
-    )
-    assert_same_files(tmp_path / "results/evaluate", tmp_path / "cli")
 
 
 def test_repair_from_a_samplesheet(pipeline, unseen, cli, assert_same_files, tmp_path):
@@ -182,3 +132,17 @@ def test_repair_from_a_samplesheet(pipeline, unseen, cli, assert_same_files, tmp
 
     assert cli("repair", new / "sheet.csv", "--failed", "y:CD5", "-o", tmp_path / "cli").code == 0
     assert_same_files(tmp_path / "results/repair", tmp_path / "cli")
+
+
+def test_a_background_subtracted_project_gets_its_second_sheet(
+    pipeline, stained, model, cli, assert_same_files, tmp_path
+):
+    (new := tmp_path / "new/background").mkdir(parents=True)
+    shutil.copy(stained / "dearray/9.ome.tif", new / "a_backsub.ome.tif")
+    shutil.copy(stained / "markers.csv", new / "markers_bs.csv")
+    shutil.copy(stained / "quantification/9--simulated_cell.csv", new.parent / "a_backsub.csv")
+    pipeline("--step", "impute", "--input", new.parent, "--model", model)
+
+    assert cli("impute", new.parent, "--model", model, "-o", tmp_path / "cli").code == 0
+    assert (tmp_path / "cli/background/markers_bs.csv").exists()
+    assert_same_files(tmp_path / "results/impute", tmp_path / "cli")

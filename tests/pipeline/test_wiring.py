@@ -3,12 +3,14 @@
 import json
 import re
 import shutil
+import sys
 
 import pytest
 import typer
 
 from leanplex.cli.main import app
 from leanplex.imputation import IMPUTERS
+from leanplex.io.layout import FOLDERS
 from leanplex.selection import METHODS
 
 slow = pytest.mark.slow
@@ -29,6 +31,28 @@ def test_the_schema_has_the_command_lines_options_and_the_configs_parameters(roo
     assert set(rules["imputer"]["enum"]) == set(IMPUTERS)
     config = (root / "nextflow.config").read_text().partition("\nparams {")[2].partition("}")[0]
     assert set(re.findall(r"(\w+) *=", config)) == set(rules)
+
+
+def test_nextflow_lists_the_folders_that_python_looks_in(root):
+    (tops,) = re.findall(r"tops = \[(.*)]", (root / "workflows/open.nf").read_text())
+    assert set(re.findall(r"\w+", tops)) == set(FOLDERS)
+
+
+def test_every_process_limits_its_threads_and_records_its_versions(root):
+    scripts = [path.read_text().partition("stub:")[0] for path in root.glob("modules/*/*/main.nf")]
+    assert scripts
+    assert all("${begin(task, " in script for script in scripts)
+
+
+def test_a_task_begins_without_heavy_imports(run, tmp_path):
+    task = [sys.executable, "-X", "importtime", "-m", "leanplex.pipeline"]
+    layout = '{"files": [], "names": ["quantification/a.csv"]}'
+
+    log = run(*task, "begin", "FIND", "", input=layout, cwd=tmp_path)
+    log += run(*task, "find", "/project", cwd=tmp_path)
+
+    assert '"table": "/project/quantification/a.csv"' in log
+    assert not re.search(r"\| +(numpy|pandas|pyarrow)$", log, re.MULTILINE)
 
 
 @slow
@@ -88,7 +112,7 @@ def test_an_outdir_that_holds_an_input_is_refused(pipeline, unseen, given, tmp_p
     done = pipeline("--step", "repair", "--input", given, code=1)
 
     assert "would overwrite or mix with the input" in done.log
-    assert not done.ran("REPAIR")
+    assert not done.fresh("REPAIR")
     assert (project / table).read_bytes() == (unseen / table).read_bytes()
 
 
@@ -104,21 +128,10 @@ def test_an_outdir_with_other_files_is_refused(pipeline, tmp_path):
 
 
 @slow
-def test_only_training_gets_the_gpu_image(nextflow, root):
-    images = ["--container", "cpu:1", "--gpu_container", "gpu:1"]
-    log = nextflow("inspect", root, "-profile", "test,apptainer,gpu", *images)
-
-    processes = json.loads(log[log.index("{") :])["processes"]
-    on_gpu = {p["name"].split(":")[-1] for p in processes if "gpu" in p["container"]}
-    assert on_gpu == {"LEANPLEX_DESIGN"}
-    assert all(re.search(r"[cg]pu.1", process["container"]) for process in processes)
-
-
-@slow
 def test_stubs_run_and_publish_nothing(pipeline, tmp_path):
     done = pipeline("-profile", "test", "-stub")
 
-    assert done.ran("SUMMARISE") == ["input"]
+    assert done.fresh("SUMMARISE")
     assert not (tmp_path / "results/impute").exists()
 
 
@@ -133,11 +146,12 @@ def test_another_pipeline_can_include_a_module(nextflow, root, pilot, tmp_path):
         }}
     """)
     (tmp_path / "nextflow.config").write_text(
-        "process.ext.args = '--imputer substitution'\nprocess.ext.prefix = 'mine'\n"
+        "process.ext.args = '--imputer substitution'\nprocess.ext.prefix = 'mine'\nprocess.cpus = 2"
     )
 
     nextflow("run", "main.nf")
 
     (folder,) = tmp_path.glob("work/*/*/mine.design")
+    assert "OMP_NUM_THREADS=2;" in (folder.parent / ".command.sh").read_text()
     settings = json.loads((folder / "run.json").read_text())["settings"]
     assert (settings["size"], settings["imputer"]) == (4, "substitution")

@@ -34,7 +34,7 @@ process LEANPLEX_SIGNATURES {
     def prefix = task.ext.prefix ?: meta.id
     """
     mkdir ./${quote(prefix)}.signatures
-    touch ./${quote(prefix)}.signatures/{scores.csv,report.html}
+    touch ./${quote(prefix)}.signatures/{scores.csv,model.leanplex,report.html}
     ${stubVersions(task)}
     """
 }
