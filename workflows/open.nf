@@ -1,6 +1,6 @@
 include { LEANPLEX_FIND } from '../modules/leanplex/find/main'
 include { stageable     } from './utils/inputs'
-include { at ; entries ; isFolder ; isLocal ; readJson ; resolved } from './utils/storage'
+include { at ; entries ; isFolder ; isLocal ; isServed ; readJson ; resolved } from './utils/storage'
 
 // Every file that could belong to a project, relative to it. Python decides which do.
 def listing(folder, depth) {
@@ -29,7 +29,7 @@ def recordsAmong(places) {
             return [folder, entries(at(folder)).collect { entry -> folder + entry.name }]
         }
         catch (Exception _cannotBeListed) {
-            return [folder, addresses.findAll { address -> at(address).exists() }]
+            return [folder, addresses.findAll { address -> isServed(at(address)) }]
         }
     }
     // A table that joins several images has repairs under names that only its rows tell.

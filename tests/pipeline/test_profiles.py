@@ -127,13 +127,15 @@ def test_slurm_retries_killed_jobs_with_more_and_gives_out_its_gpu(
     pipeline, slurm, pilot, tmp_path
 ):
     # First the signal that Slurm sends near a time limit, then a kill that leaves no exit status.
+    (tmp_path / "python").write_text("scancel --batch --signal=USR2 $SLURM_JOB_ID; sleep 60\n")
+    (tmp_path / "python").chmod(0o755)
     # The linear model saves time, and the workflow still takes this for a design that needs a GPU.
     (tmp_path / "kills.config").write_text(r"""
         executor { pollInterval = '1 sec'; queueStatInterval = '1 sec'; exitReadTimeout = '3 sec' }
         process.'withName:LEANPLEX_DESIGN'.ext.args = '--imputer linear'
         process.'withName:LEANPLEX_DESIGN'.beforeScript = {
             [
-                'scancel --batch --signal=USR2 $SLURM_JOB_ID; sleep 1',
+                "export PATH=${launchDir}:\$PATH",
                 'kill -KILL $$',
                 "export PATH=${projectDir}/.venv/bin:\$PATH",
             ][task.attempt - 1]

@@ -52,6 +52,18 @@ def stamp(path) {
     }
 }
 
+// Nextflow waits three seconds before it believes a web server's 404, so ask the server first.
+def isServed(path) {
+    if (path.scheme in ['http', 'https']) {
+        def request = path.toUri().toURL().openConnection()
+        request.requestMethod = 'HEAD'
+        if (request.responseCode == 404) {
+            return false
+        }
+    }
+    return path.exists()
+}
+
 // Without links, as far as the path exists.
 def resolved(path) {
     if (!isLocal(path) || !path.parent) {
