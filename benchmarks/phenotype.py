@@ -18,10 +18,11 @@ from sklearn.metrics import mutual_info_score
 from sklearn.model_selection import StratifiedKFold
 
 from leanplex.io.project import open_project
+from leanplex.phenotype.answers import known_classes
 from leanplex.phenotype.classifier import UNKNOWN
 from leanplex.phenotype.cohort import Cohort
 from leanplex.phenotype.learner import Learner
-from leanplex.phenotype.learning import known_classes, replay
+from leanplex.phenotype.learning import replay
 
 STARTS, ANSWERS, SELECTED = 10, 50, 5
 

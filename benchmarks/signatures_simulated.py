@@ -19,11 +19,12 @@ from sklearn.metrics import roc_auc_score
 
 from leanplex import signatures
 from leanplex.signatures import bags
-from leanplex.signatures.cohort import open_cohort, with_groups
+from leanplex.signatures.cohort import with_groups
 from leanplex.signatures.networks import Network
 from leanplex.signatures.presets import PRESETS
+from leanplex.signatures.reading import cached, open_cohort
 from leanplex.signatures.simulation import CHANNELS, write_slides
-from leanplex.signatures.tiles import Tiling, cached
+from leanplex.signatures.tiles import Tiling
 from leanplex.signatures.training import Trainer
 
 LABELS = {"label": "diagnosis", "normal": "normal", "uncertain": "margin"}

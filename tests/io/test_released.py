@@ -10,6 +10,8 @@ import tifffile
 from scipy import ndimage
 
 import leanplex
+from leanplex.signatures.reading import cached, open_cohort
+from leanplex.signatures.tiles import Tiling
 
 RELEASED = Path(__file__).parent / "released"
 CORE = RELEASED / "core"
@@ -61,3 +63,12 @@ def test_a_signatures_model(tmp_path):
     assert_pinned(leanplex.signatures.apply(RELEASED / "slide", model).tiles, "signatures-1.csv")
     leanplex.signatures.save_model(model, tmp_path / "again")
     assert contents(tmp_path / "again") == contents(RELEASED / "signatures-1.leanplex")
+
+
+@pytest.mark.parametrize(
+    ("shrink", "fingerprint"), [(1, "7caa1311415ebbd9"), (4, "b8146f81277c415f")]
+)
+def test_a_signatures_model_still_knows_the_images_that_trained_it(shrink, fingerprint):
+    images = open_cohort(RELEASED / "slide", None, None).images
+    with cached(images, images[0].channels, Tiling(16, shrink, 16)) as (slide,):
+        assert slide.fingerprint == fingerprint

@@ -13,6 +13,7 @@ from leanplex import InputError, phenotype
 from leanplex.io.project import open_project
 from leanplex.phenotype import pixels
 from leanplex.phenotype.cohort import Cohort
+from leanplex.phenotype.features import PIXEL_KINDS
 
 
 @pytest.mark.parametrize("tile", [64, 512])
@@ -20,7 +21,7 @@ def test_pixel_features_match_a_cell_by_cell_count(cores, monkeypatch, tile):
     monkeypatch.setattr(pixels, "TILE", tile)
     cohort = Cohort.read(open_project(cores))
     source, cells = cohort.sources[0], cohort.samples[0]
-    found = pixels.measure(source, cells, [pixels.channel_numbers(source, ["CD3"])["CD3"]])
+    found = pixels.measure(source, cells, pixels.channel_numbers(source, ["CD3"]))
     np.testing.assert_allclose(found.mean, cells.values(["CD3"]))
     plane, mask = tifffile.imread(source.image)[2].astype(float), tifffile.imread(source.mask)
     disc = np.hypot(*np.mgrid[-2:3, -2:3]) <= 2
@@ -28,7 +29,7 @@ def test_pixel_features_match_a_cell_by_cell_count(cores, monkeypatch, tile):
         own = mask == cells.ids[row]
         ring = ndimage.binary_dilation(own, disc) & ~own
         expected = plane[own].sum(), plane[ring].mean(), plane[own].std()
-        assert [getattr(found, kind)[row, 0] for kind in pixels.KINDS] == pytest.approx(expected)
+        assert [getattr(found, kind)[row, 0] for kind in PIXEL_KINDS] == pytest.approx(expected)
 
 
 def test_the_mask_of_another_segmentation_is_refused(cores, tmp_path):
@@ -37,6 +38,14 @@ def test_the_mask_of_another_segmentation_is_refused(cores, tmp_path):
     tifffile.imwrite(mask, tifffile.imread(mask)[:, ::-1])
     with pytest.raises(InputError, match="does not hold the cells"):
         phenotype.learn(copy, answers=copy / "cell_types.csv")
+
+
+def test_the_image_of_another_core_is_refused(cores, tmp_path):
+    copy = shutil.copytree(cores, tmp_path / "copy")
+    shutil.copy(copy / "dearray/2.ome.tif", copy / "dearray/1.ome.tif")
+    options = {"cell_type": "tumour", "marker": "Ki67", "threshold": 1500}
+    with pytest.raises(InputError, match=r"does not agree with .*1\.ome\.tif"):
+        phenotype.analyte(copy, cell_types=copy / "cell_types.csv", **options)
 
 
 @pytest.fixture
@@ -83,6 +92,17 @@ def test_analyte_subtracts_each_images_background(cli, squares):
     ]
     assert "No background was subtracted" in count(cli, squares, "--no-background").out
     assert pd.read_csv(squares / "out/analyte.csv")["positive_share"].tolist() == [0.25, 1, 1]
+
+
+def test_analyte_groups_by_a_tables_own_patient_and_makes_no_group_of_the_rest(planted):
+    (a, types), (b, _), (c, _) = map(planted, range(3))
+    tables = {"a": a.assign(patient="p"), "b": b, "c": c}
+    types = pd.concat(types.assign(sample=name) for name in tables)
+    result = phenotype.analyte(tables, cell_types=types, cell_type="T", marker="Ki67", threshold=99)
+    assert result.quartiles[["group", "samples"]].to_numpy().tolist() == [
+        ["all samples", 3],
+        ["patient p", 1],
+    ]
 
 
 def test_analyte_refuses_to_mix_subtracted_and_raw_values(cli, squares):

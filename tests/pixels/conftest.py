@@ -1,12 +1,16 @@
 """Small images and projects. All of them are simulated."""
 
-from contextlib import contextmanager
+import re
+import shlex
+from contextlib import chdir, contextmanager
+from pathlib import Path
 
 import numpy as np
 import pytest
 import tifffile
 
 import leanplex
+from leanplex.cli.main import app
 from leanplex.imputation.table import TableImputer
 from leanplex.selection import guided, reasons, search, trial
 from leanplex.simulation import write_tma
@@ -77,11 +81,23 @@ def stained_core(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def mae_design(small_pilot, hurried, tmp_path_factory):
-    out = tmp_path_factory.mktemp("mae") / "design"
-    with hurried():
-        leanplex.design(small_pilot, out, panel=PANEL, ignore=IGNORED, imputer="mae", steps=50)
-    return out
+def shown():
+    """The arguments of the manual's two commands on images, by command."""
+    page = (Path(__file__).parents[2] / "docs/images.md").read_text()
+    (block,) = re.findall(r"```sh\n(.*?)```", page, re.DOTALL)
+    design, impute = (shlex.split(line)[1:] for line in block.splitlines())
+    return {"design": design, "impute": impute}
+
+
+@pytest.fixture(scope="session")
+def mae_design(shown, small_pilot, hurried, tmp_path_factory):
+    """What the manual's `design` writes, in few steps and for few markers. It is slow."""
+    with chdir(folder := tmp_path_factory.mktemp("mae")), hurried():
+        Path("pilot").symlink_to(small_pilot)
+        briefly = ["--ignore", ",".join(IGNORED), "--steps", "50"]
+        app([*shown["design"], *briefly], standalone_mode=False)
+        Path("pilot").unlink()
+    return folder / "design"
 
 
 @pytest.fixture(scope="session")

@@ -110,6 +110,7 @@ def test_a_killed_training_goes_on_to_the_same_weights(tmp_path, monkeypatch):
     assert taken == list(range(6)), "another pilot took up this one's checkpoint"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [MaeImputer, MevaeImputer])
 def test_the_gpus_mixed_precision_trains_on_the_cpu_too(kind, monkeypatch):
     monkeypatch.setattr(TableImputer, "schedule", lambda *_: (1, 1))
@@ -140,6 +141,7 @@ def test_the_published_presets_have_the_published_sizes(kind, millions, monkeypa
     assert built.count_params() / 1e6 == pytest.approx(millions, rel=0.03)
 
 
+@pytest.mark.slow
 def test_gradient_passes_over_a_marker_that_explains_nothing():
     pilot = [planted(1)]
     pilot[0].crops["cache"][0].fetch.__self__[:, 0] = 0

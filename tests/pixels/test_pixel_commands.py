@@ -29,6 +29,7 @@ def painted_means(out):
         return segmented.table(markers)[markers], pd.read_csv(out / TABLE)[markers]
 
 
+@pytest.mark.slow
 def test_design_reports_pictures_and_leaves_nothing_behind(mae_design):
     scores = pd.read_csv(mae_design / "ssim.csv").set_index("marker_name")
     assert set(scores.index) == {"ECAD", "CD5", "CD19", "Ki67", "CK19"}
@@ -37,11 +38,14 @@ def test_design_reports_pictures_and_leaves_nothing_behind(mae_design):
     assert list(mae_design.parent.iterdir()) == [mae_design]
 
 
+@pytest.mark.slow
 def test_images_agree_with_the_table_and_the_sheet(
-    cli, mae_design, new_core, stained_core, tmp_path
+    cli, shown, mae_design, new_core, stained_core, tmp_path, monkeypatch
 ):
-    out = tmp_path / "out"
-    run = cli("impute", new_core, "--model", mae_design / "model.leanplex", "-o", out, "--images")
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "new").symlink_to(new_core)
+    (tmp_path / "design").symlink_to(mae_design)
+    run, out = cli(*shown["impute"]), tmp_path / "imputed"
     assert run.code == 0
     assert f"Networks run on {devices.device_name()}" in run.err
     sheet = pd.read_csv(out / "markers.csv")
@@ -58,6 +62,7 @@ def test_images_agree_with_the_table_and_the_sheet(
     assert table["ECAD"].corr(pd.read_csv(stained_core / TABLE)["ECAD"]) > 0.9
 
 
+@pytest.mark.slow
 def test_evaluate_scores_pictures(mae_model, stained_core, tmp_path):
     result = leanplex.evaluate(stained_core, mae_model, tmp_path / "out")
     assert result.overall.set_index("marker_name").loc["CK19", "spearman"] > 0.7
@@ -82,6 +87,7 @@ def test_a_table_model_measures_and_paints_without_keras(linear_model, core, new
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cells", [0, 3])
 def test_a_core_with_few_cells_or_none(mae_model, core, tmp_path, cells):
     pd.read_csv(core / TABLE)[:cells].to_csv(core / TABLE, index=False)
@@ -114,6 +120,7 @@ def test_bad_pixels_write_nothing(linear_model, core, tmp_path, damage, message)
     assert list(tmp_path.iterdir()) == [core]
 
 
+@pytest.mark.slow
 def test_a_pixel_model_refuses_a_bare_table(mae_model, new_core):
     with pytest.raises(leanplex.InputError, match="no image or mask"):
         leanplex.impute(new_core / TABLE, mae_model)
@@ -135,6 +142,7 @@ def test_bad_options(cli, small_pilot, tmp_path, monkeypatch, options, message):
     assert (run.code, message in run.err, list(tmp_path.iterdir())) == (2, True, [])
 
 
+@pytest.mark.slow
 def test_gradient_selection_with_the_mevae_on_one_slide(stained_core, hurried):
     ignore = ["SMA", "CD68", "CD163", "Vimentin", "AFP", "CD45", "CD19", "CD20", "Ki67", "CK19"]
     with hurried():

@@ -1,3 +1,4 @@
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,16 +9,16 @@ from scipy.special import ndtri
 
 from leanplex import InputError
 from leanplex.signatures import bags, checks, tiles
-from leanplex.signatures.cohort import Image, open_cohort
+from leanplex.signatures.cohort import Image
 from leanplex.signatures.metrics import auc_interval
 from leanplex.signatures.networks import Network
-from leanplex.signatures.regions import annotated_tiles
+from leanplex.signatures.reading import annotated_tiles, cached, open_cohort
 from leanplex.signatures.simulation import CHANNELS
 from leanplex.signatures.tiles import Tiling
 
 
 def image(patient="", group="", shape=(64, 64), pixel_size=None):
-    return Image("s", Path("s.tif"), [], [], shape, pixel_size, {"patient": patient}, group)
+    return Image("s", Path("s.tif"), [], [], shape, pixel_size, {"patient": patient}, group=group)
 
 
 @dataclass(eq=False)
@@ -85,14 +86,18 @@ def test_tiles_scale_with_the_image_and_reach_its_edge(side, magnification, wind
 @pytest.mark.parametrize("block", [50, 1024])
 def test_cached_tiles_are_the_images_pixels_whatever_the_block(few, monkeypatch, block):
     monkeypatch.setattr(tiles, "BLOCK", block)
+    (scratch := few / "scratch").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
     first = open_cohort(few, None, None).images[0]
     pixels = tifffile.imread(first.path)[[3, 1], :159, :159]
     expected = np.sqrt(pixels.reshape(2, 53, 3, 53, 3).mean(axis=(2, 4))).transpose(1, 2, 0)
-    with tiles.cached([first], ["nadh", "PanCK"], Tiling(32, 3, 32)) as (slide,):
+    with cached([first], ["nadh", "PanCK"], Tiling(32, 3, 32)) as (slide,):
         assert slide.tile(1) == pytest.approx(expected[:32, 21:], rel=1e-3)
         assert slide.tile(1, (5, 5)) == pytest.approx(expected[5:37, 21:], rel=1e-3)
+        np.testing.assert_array_equal(*slide.batches(), [slide.tile(n) for n in range(4)])
+        assert list(scratch.iterdir())
         assert slide.means == pytest.approx(pixels.mean(axis=(1, 2)), rel=1e-5)
-    assert not slide.file.exists()
+    assert not list(scratch.iterdir())
 
 
 def test_a_project_gives_its_images_patients_and_stains(pilot):

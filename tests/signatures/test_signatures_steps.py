@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 
 from leanplex import InputError, signatures
 from leanplex.io.annotations import read_weights
-from leanplex.signatures import explain, steps
+from leanplex.signatures import explain, learning
 from leanplex.signatures.simulation import CHANNELS
 from leanplex.signatures.training import Trainer
 
@@ -95,6 +95,12 @@ def test_apply_marks_training_patients_and_odd_images(learned, slides, few):
     ]
 
 
+def test_painted_channels_are_not_scored(learned, few):
+    markers = pd.DataFrame({"marker_name": CHANNELS, "imputed": np.array(CHANNELS) == "SMA"})
+    with pytest.raises(InputError, match="SMA is on record as imputed"):
+        signatures.apply(few, learned.model, markers=markers)
+
+
 @pytest.mark.parametrize("change", [{"members": 6}, {"network": "os.system"}, {"dimmest": [1]}])
 def test_a_damaged_model_is_refused(learned, out, tmp_path, change):
     with (
@@ -109,7 +115,7 @@ def test_a_damaged_model_is_refused(learned, out, tmp_path, change):
 
 
 def test_no_patient_is_scored_by_a_network_that_saw_them(few, cli, monkeypatch, tmp_path):
-    seen, scored, fit, mean_logits = {}, {}, Trainer.fit, steps.mean_logits
+    seen, scored, fit, mean_logits = {}, {}, Trainer.fit, learning.mean_logits
 
     def watched_fit(self, training, validation, rng):
         member, losses = fit(self, training, validation, rng)
@@ -117,8 +123,8 @@ def test_no_patient_is_scored_by_a_network_that_saw_them(few, cli, monkeypatch, 
         return member, losses
 
     monkeypatch.setattr(Trainer, "fit", watched_fit)
-    monkeypatch.setattr(steps, "mean_logits", lambda n, j: scored.update(j) or mean_logits(n, j))
-    monkeypatch.setattr(steps, "signatures_page", lambda *_: None)
+    monkeypatch.setattr(learning, "mean_logits", lambda n, j: scored.update(j) or mean_logits(n, j))
+    monkeypatch.setattr(learning, "write_page", lambda *_: None)
     samples = pd.read_csv(few / "samples.csv")
     samples.loc[4, "diagnosis"] = ""
     samples.to_csv(few / "samples.csv", index=False)

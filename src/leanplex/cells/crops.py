@@ -9,6 +9,7 @@ from scipy import sparse
 
 from leanplex.cells.pixels import CellPixels
 from leanplex.cells.sample import Array
+from leanplex.threads import in_parallel
 
 WHITE = 255
 WINDOW_IN_DIAMETERS = 1.5
@@ -25,17 +26,15 @@ class Stretch:
 
     @classmethod
     def fit(cls, foreground: Array) -> Self:
-        limits = np.tile([0.0, 1.0], (len(foreground), 1))
-        for limit, values in zip(limits, foreground, strict=True):
-            if len(values := values[np.isfinite(values)]):
-                low = np.quantile(values, 0.01, method="lower")
-                # Ion counts can be zero in over 99% of pixels, so those at the floor do not count.
-                above = values[values > low]
-                limit[:] = (
-                    low,
-                    np.quantile(above, 0.99, method="lower") if len(above) else low + 1.0,
-                )
-        return cls(*limits.T)
+        def limits(values: Array) -> tuple[float, float]:
+            if not len(values := values[np.isfinite(values)]):
+                return 0, 1
+            low = np.quantile(values, 0.01, method="lower")
+            # Ion counts can be zero in over 99% of pixels, so those at the floor do not count.
+            above = values[values > low]
+            return low, np.quantile(above, 0.99, method="lower") if len(above) else low + 1.0
+
+        return cls(*np.array([*in_parallel(limits, foreground)], float).reshape(-1, 2).T)
 
     def __call__(self, values: Array) -> Array:
         """Channels x pixels, from 0 to 1."""
@@ -90,13 +89,12 @@ class Frame:
         filled = np.flatnonzero(np.diff(shares.indptr))
         cover = shares.sum(axis=1)[filled]
         means = (sparse.diags_array(WHITE / cover) @ shares[filled]) @ stretch(cells.values).T
-        crops = np.zeros((len(cells.areas), self.side**2, len(cells.values) + 1), np.uint8)
-        planes = crops.reshape(-1, crops.shape[-1])
-        planes[filled, :-1] = np.rint(means, out=means).astype(np.uint8)
-        planes[filled, -1] = np.ceil(cover * WHITE / 2 / (self.window / self.side) ** 2).clip(
-            1, WHITE
-        )
-        return crops.swapaxes(1, 2).reshape(len(crops), crops.shape[-1], self.side, self.side)
+        coverage = np.ceil(cover * WHITE / 2 / (self.window / self.side) ** 2).clip(1, WHITE)
+        crops = np.zeros((len(cells.areas), len(cells.values) + 1, self.side**2), np.uint8)
+        cell, place = np.divmod(filled, self.side**2)
+        crops[cell, :-1, place] = np.rint(means, out=means).astype(np.uint8)
+        crops[cell, -1, place] = coverage
+        return crops.reshape(*crops.shape[:2], self.side, self.side)
 
     def paint(self, cells: CellPixels, means: Array, patterns: Array) -> Array:
         """Markers x pixels with the given `means` (cells x markers), spread as in `patterns`."""

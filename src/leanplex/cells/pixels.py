@@ -1,6 +1,6 @@
 """Whole cells as lists of pixels, so that all are measured or cropped at once."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -9,6 +9,13 @@ from typing import Self
 import numpy as np
 
 from leanplex.cells.sample import Array
+
+
+def runs_of(mask: Array) -> tuple[Array, Array, Array]:
+    """The label, start and length of each run of equal pixels. Runs are far fewer than pixels."""
+    flat = mask.ravel()
+    starts = np.flatnonzero(np.r_[True, flat[1:] != flat[:-1]])
+    return flat[starts].astype(np.int64), starts, np.diff(starts, append=len(flat))
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,12 +28,20 @@ class CellPixels:
     values: Array
 
     @classmethod
-    def of(cls, mask: Array, image: Array, top: int = 0, left: int = 0) -> Self:
-        inside = np.flatnonzero(mask)
-        inside = inside[np.argsort(mask.ravel()[inside], kind="stable")]
-        y, x = np.divmod(inside, mask.shape[1])
-        values = image.reshape(len(image), mask.size).take(inside, axis=1)
-        return cls(mask.ravel()[inside].astype(np.int64), y + top, x + left, values)
+    def of(cls, mask: Array, image: Array) -> Self:
+        return cls.gathered(mask, lambda at: image.reshape(len(image), -1).take(at, axis=1), 0, 0)
+
+    @classmethod
+    def gathered(
+        cls, mask: Array, values_at: Callable[[Array], Array], top: int, left: int
+    ) -> Self:
+        """`values_at` gives the channels at places in the flattened mask."""
+        labels, starts, lengths = runs_of(mask)
+        order = np.argsort(labels, kind="stable")[np.count_nonzero(labels == 0) :]
+        labels, starts, lengths = labels[order], starts[order], lengths[order]
+        places = np.arange(lengths.sum()) + np.repeat(starts + lengths - lengths.cumsum(), lengths)
+        y, x = np.divmod(places, mask.shape[1])
+        return cls(labels.repeat(lengths), y + top, x + left, values_at(places))
 
     def where(self, chosen: Array) -> Self:
         return type(self)(*(part.compress(chosen, axis=-1) for part in self.parts))

@@ -16,6 +16,7 @@ from leanplex.errors import InputError
 from leanplex.imputation.base import Imputer
 
 PRESETS = ("cpu", "published")
+CELLS_AT_ONCE = 256
 Arrays = dict[str, Array]
 # A network's inputs and targets for one step.
 Draw = Callable[[np.random.Generator], tuple[Arrays, Arrays]]
@@ -160,9 +161,9 @@ class PixelImputer(Imputer):
     def run(self, inputs: Arrays, columns: Array, output: str) -> Array:
         """One of the network's outputs: cells x markers at `columns` x anything further."""
         network, count, parts = self.network_for(inputs), len(inputs["crops"]), []
-        for start in range(0, count, self.preset.batch):
+        for start in range(0, count, CELLS_AT_ONCE):
             # The last batch is filled up, so that the network is compiled for one shape only.
-            rows = np.arange(start, start + self.preset.batch) % count
+            rows = np.arange(start, start + CELLS_AT_ONCE) % count
             batch = {name: values[rows] for name, values in inputs.items()}
             parts.append(network.predict_on_batch({output: batch})[:, columns])
         return np.concatenate(parts)[:count]

@@ -1,10 +1,7 @@
 """Train a pixel network with Keras, so that a killed run goes on where it stopped."""
 
 import time
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -15,7 +12,7 @@ from leanplex.imputation.backend import keras, ops
 from leanplex.imputation.devices import device_name, training_precision
 from leanplex.imputation.pixel import Arrays, Draw, Preset, Store
 from leanplex.progress import track
-from leanplex.threads import thread_count
+from leanplex.threads import in_parallel
 
 STAGE = 250
 CHECKPOINT_SECONDS = 60
@@ -76,16 +73,6 @@ class Trainer:
         """It depends on the step alone, so neither threads nor a restart change the result."""
         return self.draw(np.random.default_rng([self.seed, step]))
 
-    def batches(self, steps: range) -> Iterator[tuple[Arrays, Arrays]]:
-        """Threads make the next batches while the device works on this one."""
-        workers = min(thread_count(), 8)
-        with ThreadPoolExecutor(workers) as pool:
-            jobs = (pool.submit(self.batch, step) for step in steps)
-            ahead = deque(islice(jobs, 2 * workers))
-            while ahead:
-                ahead.extend(islice(jobs, 1))
-                yield ahead.popleft().result()
-
     def run(self, steps: int, task: str, store: Store | None, name: str) -> Iterator[int]:
         done, saved = self.resume(store, name, steps), time.monotonic()
         if done == steps:
@@ -93,7 +80,9 @@ class Trainer:
         remaining = range(done, steps)
         resumed = f", resumed at step {done}" if done else ""
         shown = track(remaining, f"Training the {task} on {device_name()}{resumed}")
-        for step, (inputs, targets) in zip(shown, self.batches(remaining), strict=True):
+        # Threads make the next batches while the device works on this one.
+        batches = in_parallel(self.batch, remaining)
+        for step, (inputs, targets) in zip(shown, batches, strict=True):
             loss = self.network.train_on_batch({"outputs": inputs}, targets)
             done = step + 1
             if not np.isfinite(loss):

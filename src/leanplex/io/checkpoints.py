@@ -1,6 +1,5 @@
 """The state of long trainings, kept so that a killed run can go on."""
 
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -9,6 +8,7 @@ from zipfile import BadZipFile
 import numpy as np
 
 from leanplex.cells.sample import Array
+from leanplex.io.durable import replacing
 
 
 class Checkpoints:
@@ -30,12 +30,8 @@ class Checkpoints:
 
     def save(self, name: str, state: Sequence[Array]) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
-        partial = self.path(name).with_suffix(".partial")
-        with partial.open("wb") as file:
+        with replacing(self.path(name)) as draft, draft.open("wb") as file:
             np.savez(file, *state)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(self.path(name))
 
 
 @contextmanager

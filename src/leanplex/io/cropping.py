@@ -10,7 +10,7 @@ import pandas as pd
 
 from leanplex import names
 from leanplex.cells.ranks import spearman
-from leanplex.cells.sample import Cells
+from leanplex.cells.sample import Array, Cells
 from leanplex.errors import InputError, listed
 from leanplex.io.images import Slide
 from leanplex.io.segmented import Segmented, open_segmented
@@ -69,25 +69,30 @@ def open_pixels(source: Source, cells: Cells) -> Iterator[tuple[Segmented, dict[
                 f"{source.image} has no channel for {listed(absent)}. Check the sheet."
             )
         segmented.keep(np.asarray(cells.ids), source.table.name)
-        require_agreement(source, cells, segmented, list(channels.values()))
+        if len(cells) >= FEWEST_COMPARED:
+            means = first_means(segmented, list(channels.values()))
+            rows = pd.Index(np.asarray(cells.ids)).get_indexer(means.index)
+            require_agreement(source, cells, rows, means.to_numpy())
         yield segmented, channels
 
 
-def require_agreement(
-    source: Source, cells: Cells, segmented: Segmented, channels: Sequence[int]
-) -> None:
-    """Most masks have labels 1, 2, 3, ..., so only the intensities show that one is not ours."""
-    if len(cells) < FEWEST_COMPARED:
-        return
+def first_means(segmented: Segmented, channels: Sequence[int]) -> pd.DataFrame:
+    """By label, for just enough cells to compare."""
     means = []
     for pixels in segmented.cells(channels, "Checking"):
         means.append(pd.DataFrame(pixels.means(pixels.values).T, pixels.ids))
         if sum(map(len, means)) >= MOST_COMPARED:
             break
-    measured = pd.concat(means)
-    rows = pd.Index(np.asarray(cells.ids)).get_indexer(measured.index)
-    differ = spearman(cells.intensities[rows], measured.to_numpy()) < AGREEMENT
-    if differ.any():
+    return pd.concat(means)
+
+
+def require_agreement(source: Source, cells: Cells, rows: Array, means: Array) -> None:
+    """`means` are the image's, for the cells at `rows`.
+
+    Most masks have labels 1, 2, 3, ..., so only the intensities show that one is not ours.
+    """
+    differ = spearman(cells.intensities[rows], means) < AGREEMENT
+    if len(rows) >= FEWEST_COMPARED and differ.any():
         raise InputError(
             f"{source.table.name} does not agree with {source.image} under {source.mask} in "
             f"{listed(np.array(cells.markers)[differ])}. Use the image, mask and marker sheet "

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import tifffile
 
 from leanplex.cells.pixels import CellPixels
@@ -19,6 +20,8 @@ from leanplex.threads import thread_count
 TILE = 512
 # As in Ashlar, the pyramid ends at a level that is no longer than this.
 TOP = 1024
+# Noisy pixels shrink no further at higher levels, which take most of the time.
+ZLIB_LEVEL = 1
 # The tile of a channel at a row and column of tiles.
 Tiles = Callable[[int, int, int], Array]
 
@@ -33,7 +36,7 @@ class Canvas:
     def add(self, cells: CellPixels, light: Array) -> None:
         light = stored_as(self.dtype, cells, light)
         (rows, y), (columns, x) = np.divmod(cells.y, TILE), np.divmod(cells.x, TILE)
-        for row, column in product(np.unique(rows).tolist(), np.unique(columns).tolist()):
+        for row, column in product(pd.unique(rows).tolist(), pd.unique(columns).tolist()):
             if (here := (rows == row) & (columns == column)).any():
                 places = self.spool.add((y * TILE + x)[here].astype(np.int32))
                 self.strokes[row, column].append(
@@ -98,6 +101,7 @@ def write_image(
                 tile=(TILE, TILE),
                 photometric="minisblack",
                 compression="zlib",
+                compressionargs={"level": ZLIB_LEVEL},
                 maxworkers=thread_count(),
                 buffersize=2**26,
                 **options,

@@ -10,6 +10,7 @@ import numpy as np
 
 from leanplex.cells.sample import Array
 from leanplex.errors import InputError
+from leanplex.io.marker_sheet import MarkerSheet
 from leanplex.io.planes import Planes
 from leanplex.names import key
 
@@ -29,6 +30,30 @@ class Slide(Planes):
         self.names = [channel.get("Name", "") for channel in header.findall("{*}Channel")]
         self.pixel_size = microns(header, "PhysicalSizeX")
         self.pixel_height = microns(header, "PhysicalSizeY") or self.pixel_size
+
+    def markers(self, sheet: MarkerSheet | None) -> list[str]:
+        """The marker in each channel, by the sheet or else by the header. Empty if neither says."""
+        if sheet is None:
+            named = len(self.names) == self.channels and all(self.names)
+            return MarkerSheet.of(self.names, str(self.path)).markers if named else []
+        every, imputed = sheet.markers, sheet.flagged("imputed")
+        stained = [name for name in every if name not in imputed]
+        self.require_fit(stained, every, sheet.name)
+        return stained if len(stained) == self.channels else every
+
+    def require_fit(self, stained: Sequence[str], every: Sequence[str], sheet: str) -> None:
+        if self.channels not in (len(stained), len(every)):
+            raise InputError(
+                f"{sheet} lists {len(stained)} markers, but {self.path} has {self.channels} "
+                "channels. The sheet needs one row for each channel."
+            )
+        own, given = ([key(re.sub(r"_\d+$", "", n)) for n in ns] for ns in (self.names, stained))
+        if sorted(own) == sorted(given) and own != given:
+            raise InputError(
+                f"{self.path} has its channels in the order {', '.join(self.names)}, but {sheet} "
+                f"lists {', '.join(stained)}. Put the sheet in the image's order and quantify "
+                "again."
+            )
 
     def _header(self) -> ElementTree.Element | None:
         try:
@@ -99,15 +124,5 @@ def check_channels(image: Path, stained: Sequence[str], every: Sequence[str], sh
         slide = Slide(image)
     except InputError:  # only a step that needs pixels minds an unreadable image
         return
-    slide.close()
-    if slide.channels not in (len(stained), len(every)):
-        raise InputError(
-            f"{sheet} lists {len(stained)} markers, but {image} has {slide.channels} channels. "
-            "The sheet needs one row for each channel."
-        )
-    keys = [[key(re.sub(r"_\d+$", "", name)) for name in names] for names in (slide.names, stained)]
-    if sorted(keys[0]) == sorted(keys[1]) and keys[0] != keys[1]:
-        raise InputError(
-            f"{image} has its channels in the order {', '.join(slide.names)}, but {sheet} lists "
-            f"{', '.join(stained)}. Put the sheet in the image's order and quantify again."
-        )
+    with slide:
+        slide.require_fit(stained, every, sheet)

@@ -22,6 +22,8 @@ WINDOW = 1024
 BAND_BYTES = 2**20
 # Top, left, height and width.
 Window = tuple[int, int, int, int]
+# All files share tifffile's log, so threads take turns to open them and hear its complaints.
+_opening = threading.Lock()
 
 
 class Planes:
@@ -31,7 +33,7 @@ class Planes:
         self.path = Path(path)
         if not self.path.is_file():
             raise InputError(f"{self.path} does not exist. Check the path.")
-        with self._refusing_damage() as complaints:
+        with _opening, self._refusing_damage() as complaints:
             self.tiff = tifffile.TiffFile(self.path)
             try:
                 self._find_planes(complaints)

@@ -10,13 +10,14 @@ import pandas as pd
 
 from leanplex.cells.crops import CropCache, Frame, Stretch
 from leanplex.cells.measuring import measure
-from leanplex.cells.pixels import CellPixels
+from leanplex.cells.pixels import CellPixels, runs_of
 from leanplex.cells.sample import Array
 from leanplex.errors import InputError, listed
 from leanplex.io.images import Mask, Slide
 from leanplex.io.planes import Window
 from leanplex.io.spool import Spool
 from leanplex.progress import track
+from leanplex.threads import for_each, in_parallel
 
 LARGEST_CELL = 1_000_000
 STRETCH_PIXELS = 400_000
@@ -43,7 +44,21 @@ class Segmented:
 
     def labels(self, window: Window) -> Array:
         labels = self.mask.read(*window)
-        return labels if self.all_labels else labels * np.isin(labels, self.areas.index)
+        if self.all_labels:
+            return labels
+        found, _, lengths = runs_of(labels)
+        found[self.areas.index.get_indexer(pd.Index(found)) < 0] = 0
+        return found.repeat(lengths).reshape(labels.shape)
+
+    def values_at(self, window: Window, channels: Sequence[int], places: Array) -> Array:
+        """Channels by places in the flattened window. The threads decode a channel each."""
+        values = np.empty((len(channels), len(places)), self.slide.dtype)
+
+        def fill(row: int) -> None:
+            values[row] = self.slide.read(*window, [channels[row]]).take(places)
+
+        for_each(fill, range(len(channels)))
+        return values
 
     def cells(self, channels: Sequence[int], task: str) -> Iterator[CellPixels]:
         """Every cell once. One that crosses a window's edge waits until all of it has been read."""
@@ -51,7 +66,8 @@ class Segmented:
         for window in track(self.slide.windows(), f"{task} {self.slide.path.name}"):
             if not (labels := self.labels(window)).any():
                 continue
-            found = CellPixels.of(labels, self.slide.read(*window, channels), *window[:2])
+            values_at = partial(self.values_at, window, channels)
+            found = CellPixels.gathered(labels, values_at, *window[:2])
             whole = self.whole(found)
             yield from found.where(whole).groups(GROUP)
             found = found.where(~whole)
@@ -65,8 +81,8 @@ class Segmented:
 
     def table(self, markers: Sequence[str]) -> pd.DataFrame:
         """What mcquant would write, with `markers` naming every channel."""
-        channels = range(len(markers))
-        tables = [measure(cells, markers) for cells in self.cells(channels, "Measuring")]
+        groups = self.cells(range(len(markers)), "Measuring")
+        tables = list(in_parallel(lambda cells: measure(cells, markers), groups))
         if not tables:
             return measure(CellPixels.of(np.zeros((1, 1)), self.slide.read(0, 0, 1, 1)), markers)
         return pd.concat(tables).sort_values("CellID", ignore_index=True)
@@ -76,9 +92,10 @@ class Segmented:
         step = max(int(np.ceil(np.sqrt(self.areas.sum() / STRETCH_PIXELS))), 1)
         foreground = [np.empty((len(channels), 0), self.slide.dtype)]
         for window in self.slide.windows():
-            grid = np.s_[..., -window[0] % step :: step, -window[1] % step :: step]
-            if (inside := self.labels(window)[grid] > 0).any():
-                foreground.append(self.slide.read(*window, channels)[grid][:, inside])
+            top, left, _, width = window
+            y, x = np.nonzero(self.labels(window)[-top % step :: step, -left % step :: step])
+            if len(places := (y * step + -top % step) * width + x * step + -left % step):
+                foreground.append(self.values_at(window, channels, places))
         return Stretch.fit(np.concatenate(foreground, axis=1))
 
     def crop(self, channels: Mapping[str, int], ids: Array, side: int, spool: Spool) -> Array:
@@ -86,8 +103,9 @@ class Segmented:
         planes = list(channels.values())
         stretch, frame = self.stretch(planes), Frame.around(self.areas.to_numpy(), side)
         places = np.zeros(len(self.areas), np.int64)
-        for cells in self.cells(planes, "Cropping"):
-            crops, rows = frame.cut(cells, stretch), self.areas.index.searchsorted(cells.ids)
+        groups = self.cells(planes, "Cropping")
+        for found, crops in in_parallel(lambda c: (c.ids, frame.cut(c, stretch)), groups):
+            rows = self.areas.index.searchsorted(found)
             places[rows] = spool.add(crops) + crops[0].size * np.arange(len(crops))
         fetch = partial(spool.read, shape=(len(planes) + 1, side, side), dtype=np.uint8)
         cache = CropCache(tuple(channels), stretch, frame, fetch)
@@ -95,19 +113,17 @@ class Segmented:
 
 
 def count_labels(mask: Mask, windows: Sequence[Window]) -> "pd.Series[int]":
-    counts = []
-    for window in windows:
-        labels = mask.read(*window).ravel()
-        runs = np.flatnonzero(np.r_[True, labels[1:] != labels[:-1]])
-        lengths = pd.Series(np.diff(runs, append=len(labels)), labels[runs].astype(np.int64))
-        counts.append(lengths.groupby(level=0).sum())
-    areas = pd.concat(counts).groupby(level=0).sum().drop(0, errors="ignore")
+    def count(window: Window) -> pd.Series:
+        labels, _, lengths = runs_of(mask.read(*window))
+        return pd.Series(lengths, dtype=int).groupby(labels).sum()
+
+    areas = pd.concat(in_parallel(count, windows)).groupby(level=0).sum().drop(0, errors="ignore")
     if (areas > LARGEST_CELL).any():
         raise InputError(
             f"{mask.path}: label {areas.idxmax()} covers {areas.max():,} pixels, which is no "
             "cell. Use the mask with one label for each cell, not a tissue mask."
         )
-    return areas.astype(int)
+    return pd.Series(areas, dtype=int)
 
 
 @contextmanager

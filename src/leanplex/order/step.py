@@ -8,22 +8,19 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from leanplex import names
 from leanplex.cells.sample import Array
-from leanplex.errors import InputError, listed
+from leanplex.errors import InputError
 from leanplex.io.output import output_folder
+from leanplex.io.partition import read_partition
 from leanplex.io.project import Input
 from leanplex.io.sheets import Sheet, write_summary
-from leanplex.limits import MOST_MARKERS
-from leanplex.order import resampling
-from leanplex.order.partition import check_partition, read_partition
-from leanplex.order.scores import Scores, complete_rows, read_scores
+from leanplex.order import checks, resampling
+from leanplex.order.page import order_page
+from leanplex.order.scores import complete_rows, read_scores
 from leanplex.order.search import Fit, best_order
 
-FEWEST_SAMPLES, ADVISED_SAMPLES = 5, 150
 FEWEST_DRAWS = 20
 MOST_PARTITIONS = 100_000
-SAME_CORRELATION = 1e-9
 TABLES = ("order", "correlations", "controls", "scores", "partitions")
 FILES = (*(f"{name}.csv" for name in (*TABLES, "fit")), "report.html")
 
@@ -80,22 +77,23 @@ def find_order(
     read = read_scores(cohort, list(dict.fromkeys([*reference, *test])), samples, markers)
     if partition is not None:
         reference, test = read_partition(Path(partition), read.columns, reference_count)
-        check_partition(reference, test, str(partition))
-    references, tests, left_out = choose_markers(read, reference, test, ignore)
+        checks.check_partition(reference, test, str(partition))
+    references, tests, left_out = checks.choose_markers(read, reference, test, ignore)
     table, notes = complete_rows(read, references + tests, per=per, drop_incomplete=drop_incomplete)
-    require_variation(table, read.name, per)
+    checks.require_variation(table, read.name, per)
     if scan and (count := math.comb(table.shape[1], len(references))) > MOST_PARTITIONS:
         raise InputError(
             f"{read.name}: --scan would try {count:,} partitions, and the limit is "
             f"{MOST_PARTITIONS:,}. Name fewer references, or fewer markers with --test."
         )
     settings = {"reference": references, "test": tests, "per": per, "resamples": resamples}
-    settings |= {"drop_incomplete": drop_incomplete, "time_limit": time_limit, "seed": seed}
+    settings |= {"drop_incomplete": drop_incomplete, "scan": scan}
+    settings |= {"time_limit": time_limit, "seed": seed}
     inputs = [*read.inputs, partition]
     with output_folder(out, "order", writes=FILES, inputs=inputs, settings=settings) as folder:
         values, size, rng = table.to_numpy(), len(references), np.random.default_rng(seed)
         matrix = pd.DataFrame(resampling.correlations(values, size).T, tests, references)
-        notes = [*read.notes, *left_out, *notes, *tie_notes(matrix, read.name)]
+        notes = [*read.notes, *left_out, *notes, *checks.tie_notes(matrix, read.name)]
         fit = best_order(matrix.to_numpy().T, time_limit)
         drawn = resampling.bootstrap(values, size, fit.positions, resamples, rng)
         controls = {
@@ -112,75 +110,11 @@ def find_order(
             resampling.scan_partitions(values, references + tests, size, time_limit)
             if scan
             else None,
-            notes + sample_notes(len(table), resamples, len(drawn)),
+            notes + checks.sample_notes(len(table), resamples, len(drawn)),
         )
         if folder:
             write(folder, result, drawn, {name: sums for name, (_, sums) in controls.items()})
     return result
-
-
-def choose_markers(
-    read: Scores, reference: Sequence[str], test: Sequence[str], ignore: Sequence[str]
-) -> tuple[list[str], list[str], list[str]]:
-    """The references, the tests, and a note on constant markers that nobody asked for."""
-    references, tests, ignored = (
-        [names.require([name], read.columns, read.name)[0] for name in given]
-        for given in (reference, test, ignore)
-    )
-    if unusable := [m for m in references + tests if m not in read.table or m in ignored]:
-        raise InputError(
-            f"{read.name}: {listed(unusable)} is constant, ignored or not a marker. Leave it out."
-        )
-    others = [] if tests else [m for m in read.table.columns if m not in references + ignored]
-    constant = [marker for marker in others if read.table[marker].nunique() < 2]
-    tests = tests or [marker for marker in others if marker not in constant]
-    check_partition(references, tests, read.name)
-    if len(references + tests) > MOST_MARKERS:
-        raise InputError(f"{read.name} has over {MOST_MARKERS} markers. Choose some with --test.")
-    note = f"{listed(constant)}: left out: constant, so it has no correlation."
-    return references, tests, [note] if constant else []
-
-
-def require_variation(table: pd.DataFrame, where: str, per: str) -> None:
-    if len(table) < FEWEST_SAMPLES:
-        raise InputError(
-            f"{where}: too few samples, with {len(table)} (one for each {per}). Correlations need "
-            f"at least {FEWEST_SAMPLES}. A table with CellID or cell positions is one sample."
-        )
-    # A mean of equal numbers can differ from them by rounding.
-    constant = table.max() - table.min() <= 1e-12 * table.abs().max()
-    if constant.any():
-        raise InputError(
-            f"{where}: {listed(table.columns[constant])} is constant over the samples, so it has "
-            "no correlation. Leave it out."
-        )
-
-
-def tie_notes(matrix: pd.DataFrame, where: str) -> list[str]:
-    values = matrix.to_numpy()
-    same = np.abs(values[:, None] - values).max(axis=2) < SAME_CORRELATION
-    if same.all():
-        raise InputError(
-            f"{where}: all tests correlate alike with the references, so every order ties. "
-            "Check for copied columns."
-        )
-    tied = dict.fromkeys(listed(matrix.index[row]) for row in same if row.sum() > 1)
-    return [f"{group} have the same correlations, so their order is arbitrary." for group in tied]
-
-
-def sample_notes(samples: int, asked: int, usable: int) -> list[str]:
-    notes = []
-    if samples < ADVISED_SAMPLES:
-        notes.append(
-            f"There are {samples} samples, and the method's authors advise {ADVISED_SAMPLES} or "
-            "more. Read each position with its interval."
-        )
-    if usable < asked:
-        notes.append(
-            f"{asked - usable} of {asked} bootstrap draws made a marker constant and were left "
-            "out, so the intervals are too narrow: that marker rests on very few samples."
-        )
-    return notes
 
 
 def order_table(tests: Sequence[str], fit: Fit, drawn: Array) -> pd.DataFrame:
@@ -193,8 +127,6 @@ def order_table(tests: Sequence[str], fit: Fit, drawn: Array) -> pd.DataFrame:
 
 
 def write(folder: Path, result: Order, drawn: Array, by_chance: dict[str, Array]) -> None:
-    from leanplex.order.page import order_page
-
     for name in TABLES:
         if (table := getattr(result, name)) is not None:
             indexed = table.index.name is not None

@@ -1,7 +1,6 @@
 """`phenotype analyte`: the share of a cell type that is positive for a marker."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -10,27 +9,18 @@ import pandas as pd
 from leanplex.errors import InputError, listed
 from leanplex.io.output import output_folder
 from leanplex.io.project import Input, Project, open_project
-from leanplex.io.sheets import Sheet, write_summary
+from leanplex.io.sheets import Sheet
 from leanplex.phenotype import pixels
+from leanplex.phenotype.answers import known_classes
 from leanplex.phenotype.classifier import UNKNOWN
 from leanplex.phenotype.cohort import Cohort
-from leanplex.phenotype.learning import known_classes
+from leanplex.phenotype.pages import write_analyte
+from leanplex.phenotype.results import Analyte
 from leanplex.phenotype.thresholding import choose_threshold
 from leanplex.progress import track
 
 FILES = ("analyte.csv", "quartiles.csv", "cells.csv", "report.html")
 FEW_CELLS = 10
-
-
-@dataclass(frozen=True, eq=False)
-class Analyte:
-    """`samples`, `quartiles` and `cells` are analyte.csv, quartiles.csv and cells.csv."""
-
-    samples: pd.DataFrame
-    quartiles: pd.DataFrame
-    cells: pd.DataFrame
-    threshold: float
-    notes: list[str]
 
 
 def analyte(
@@ -114,7 +104,10 @@ def read_marker(project: Project, marker: str) -> Cohort:
 def describe_samples(cohort: Cohort, by: str) -> pd.DataFrame:
     pairs = list(zip(cohort.sources, cohort.samples, strict=True))
     table = pd.DataFrame({"sample": [cells.sample for _, cells in pairs]})
-    groups = [source.about(cells.sample).get(by, "") for source, cells in pairs]
+    groups = [
+        (source.about(cells.sample) | {"patient": cells.patient or ""}).get(by, "")
+        for source, cells in pairs
+    ]
     if any(groups):
         table["group"] = groups
     elif by != "patient":
@@ -131,7 +124,7 @@ def corrected(cohort: Cohort, subtract: bool) -> tuple[np.ndarray, list[float]]:
         return np.concatenate(values), [np.nan] * len(values)
     values, backgrounds = [], []
     for source, cells, channel in zip(cohort.sources, cohort.samples, channels, strict=True):
-        measured = pixels.measure(source, cells, [channel[marker]]) if channel else None
+        measured = pixels.measure(source, cells, channel, surround=False) if channel else None
         if measured is None or np.isnan(measured.background[0]):
             raise InputError(
                 f"{source.table.name} has no image of {marker} with pixels outside its cells, so "
@@ -147,7 +140,8 @@ def quartiles(table: pd.DataFrame, by: str) -> pd.DataFrame:
     """Over all samples, then over each group's. A sample with no cell of the type has no share."""
     groups = [("all samples", table)]
     if "group" in table:
-        groups += [(f"{by} {name}", rows) for name, rows in table.groupby("group", sort=False)]
+        grouped = table[table["group"] != ""].groupby("group", sort=False)
+        groups += [(f"{by} {name}", rows) for name, rows in grouped]
     return pd.DataFrame(
         [
             (
@@ -170,21 +164,3 @@ def remarks(table: pd.DataFrame, unmeasured: int) -> list[str]:
     if unmeasured:
         notes.append(f"Left out: {unmeasured:,} cells of the type whose value is empty or lost.")
     return notes
-
-
-def write_analyte(folder: Path, result: Analyte, marker: str, cell_type: str) -> None:
-    from leanplex.report.drawing import BLUE, picture
-    from leanplex.report.pages import render
-
-    for name, table in zip(FILES, (result.samples, result.quartiles, result.cells), strict=False):
-        write_summary(table, folder / name)
-    groups = result.quartiles
-    low, median, high = 100 * groups[["lower_quartile", "median", "upper_quartile"]].to_numpy().T
-    with picture(7, 0.8 + 0.22 * len(groups)) as drawn:
-        axes = drawn.figure.add_subplot(xlabel=f"% of {cell_type} cells positive for {marker}")
-        axes.hlines(groups.index, low, high, color=BLUE)
-        axes.plot(median, groups.index, "o", color=BLUE, clip_on=False)
-        axes.set_yticks(groups.index, groups["group"])
-        axes.set(xlim=(0, None), ylim=(len(groups) - 0.5, -0.5))
-    shown = {"marker": marker, "cell_type": cell_type, "figure": drawn.address}
-    render(folder, "phenotype_analyte", result=result, **shown)

@@ -1,6 +1,5 @@
-"""labels.csv: the answers, in the order given."""
+"""Answers in files: labels.csv, which has them in the order given, and known cell types."""
 
-import os
 from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -8,8 +7,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from leanplex.cells.sample import Array
 from leanplex.errors import InputError, listed
-from leanplex.io.annotations import UNLABELLED
+from leanplex.io.annotations import UNLABELLED, with_cell_types
+from leanplex.io.durable import replacing
 from leanplex.io.output import lock
 from leanplex.io.sheets import (
     FORMULA_STARTS,
@@ -69,20 +70,8 @@ def labels_table(answers: Answers, cohort: Cohort) -> pd.DataFrame:
 
 
 def write_labels(answers: Answers, cohort: Cohort, path: Path) -> None:
-    """Whatever happens meanwhile, the file holds either the earlier answers or these."""
-    draft = path.with_name(f".{path.name}.partial")
-    write_summary(labels_table(answers, cohort), draft)
-    flush(draft)
-    draft.replace(path)
-    flush(path.parent)
-
-
-def flush(path: Path) -> None:
-    handle = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(handle)
-    finally:
-        os.close(handle)
+    with replacing(path) as draft:
+        write_summary(labels_table(answers, cohort), draft)
 
 
 def read_labels(sheet: Sheet, cohort: Cohort) -> Answers:
@@ -127,3 +116,18 @@ def sole_use(folder: Path) -> AbstractContextManager[None]:
     return lock(
         folder, f"A labelling page is open on {folder}. Finish there, or choose another -o."
     )
+
+
+def known_classes(cohort: Cohort, answers: Sheet, types: Sequence[str]) -> Array:
+    """The class of every cell: one of `types` or the rest, or with no `types` its own."""
+    typed, names = with_cell_types(cohort.samples, answers)
+    codes = np.concatenate([np.asarray(cells.types) for cells in typed])
+    present = [names[code] for code in np.unique(codes[codes >= 0])]
+    if absent := [name for name in types if name not in present]:
+        where = answers if isinstance(answers, str | Path) else "the given sheet"
+        raise InputError(
+            f"{where} calls no cell of the input {listed(absent)}; its types are "
+            f"{listed(present, 30)}. Check --type."
+        )
+    classes = [name if name in types or not types else rest_name(types) for name in names]
+    return np.asarray(np.array([*classes, UNKNOWN], dtype=object)[codes])

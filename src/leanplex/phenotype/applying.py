@@ -15,8 +15,9 @@ from leanplex.io.project import Input, open_project
 from leanplex.io.sheets import Sheet
 from leanplex.io.source import Source
 from leanplex.phenotype.classifier import ENOUGH, Classifier
-from leanplex.phenotype.features import with_pixel_features
-from leanplex.phenotype.results import FILES, MAPS, Phenotypes, unknown_notes, write_results
+from leanplex.phenotype.pages import write_phenotypes
+from leanplex.phenotype.pixels import with_pixel_features
+from leanplex.phenotype.results import FILES, MAPS, Phenotypes, unknown_notes
 from leanplex.progress import track
 
 NOTABLE_GAIN = np.log(2)
@@ -60,7 +61,7 @@ def apply(
         notes = [f"In {listed(where)}: {remark}" for remark, where in remarks.items()]
         result = Phenotypes(cell_types, classifier, notes + unknown_notes(cell_types))
         if folder:
-            write_results(folder, result, mapped)
+            write_phenotypes(folder, result, mapped)
     return result
 
 

@@ -14,7 +14,7 @@ from leanplex.io.pilot import read_pilot
 from leanplex.io.project import Project
 from leanplex.io.source import Source
 from leanplex.phenotype import pixels
-from leanplex.phenotype.features import Encoder, Feature, with_pixel_features
+from leanplex.phenotype.features import PIXEL_KINDS, Encoder, Feature
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +61,7 @@ class Cohort:
         if use_pixels:
             found = [pixels.channel_numbers(source, self.markers) for source in set(self.sources)]
             imaged = [name for name in self.markers if all(name in numbers for numbers in found)]
-            offered += [Feature(name, kind) for name in imaged for kind in pixels.KINDS]
+            offered += [Feature(name, kind) for name in imaged for kind in PIXEL_KINDS]
         by_name = {feature.name: feature for feature in reversed(offered)}
         wanted = names.require(chosen, list(by_name), "--features") or by_name
         features = [f for f in offered if f.name in wanted and by_name[f.name] is f]
@@ -72,5 +72,5 @@ class Cohort:
     def measured(self, features: Sequence[Feature]) -> tuple[Self, Encoder]:
         """The cohort with its pixel features, and their scaling."""
         pairs = zip(self.sources, self.samples, strict=True)
-        samples = [with_pixel_features(source, cells, features) for source, cells in pairs]
+        samples = [pixels.with_pixel_features(source, cells, features) for source, cells in pairs]
         return type(self)(self.sources, samples, self.markers), Encoder.fit(samples, features)

@@ -11,12 +11,11 @@ from leanplex.cells.sample import Array, Cells, positions_of, spaced_rows
 from leanplex.cells.scaling import CELLS_PER_SAMPLE, Scale
 from leanplex.cells.views import LIMIT, relative_logs
 from leanplex.imputation.check import FEWEST_CELLS
-from leanplex.io.source import Source
-from leanplex.phenotype import pixels
 
 # Cofactors of an intensity's two views: one tells absent from faint, the other faint from bright.
 STRETCHES = (0.25, 4.0)
 VIEWS = len(STRETCHES)
+PIXEL_KINDS = ("total", "surround", "texture")
 
 
 @dataclass(frozen=True)
@@ -28,26 +27,7 @@ class Feature:
 
     @property
     def name(self) -> str:
-        return f"{self.of} {self.kind}" if self.kind in pixels.KINDS else self.of
-
-
-def with_pixel_features(source: Source, cells: Cells, features: Sequence[Feature]) -> Cells:
-    """Add those of `features` that the sample's image can give, as further columns."""
-    wanted = [f for f in features if f.kind in pixels.KINDS and f.of in cells.markers]
-    markers = list(dict.fromkeys(feature.of for feature in wanted))
-    channels = pixels.channel_numbers(source, markers) if markers else {}
-    if not channels:
-        return cells
-    measured = pixels.measure(source, cells, list(channels.values()))
-    wanted = [feature for feature in wanted if feature.of in channels]
-    added = np.array([getattr(measured, f.kind)[:, list(channels).index(f.of)] for f in wanted]).T
-    # Where the tissue was lost, the pixels are as wrong as the table.
-    added[np.isnan(cells.values([feature.of for feature in wanted]))] = np.nan
-    return replace(
-        cells,
-        markers=(*cells.markers, *(feature.name for feature in wanted)),
-        intensities=np.column_stack([cells.intensities, added]),
-    )
+        return f"{self.of} {self.kind}" if self.kind in PIXEL_KINDS else self.of
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 
 from leanplex.cells.sample import Array
-from leanplex.errors import InputError, listed
-from leanplex.io.annotations import with_cell_types
+from leanplex.errors import InputError
 from leanplex.io.output import earlier_files, output_folder, refuse_overwriting
 from leanplex.io.project import Input, open_project
 from leanplex.io.sheets import Sheet, write_summary
 from leanplex.phenotype import results
 from leanplex.phenotype.answers import (
     LABELS,
+    known_classes,
     labels_table,
     read_labels,
     require_class_name,
@@ -25,6 +25,7 @@ from leanplex.phenotype.classifier import UNKNOWN
 from leanplex.phenotype.cohort import Cohort
 from leanplex.phenotype.labelling import Labelling
 from leanplex.phenotype.learner import RULES, Answers, Learner
+from leanplex.phenotype.pages import write_phenotypes
 from leanplex.phenotype.results import Phenotypes
 from leanplex.phenotype.server import serve
 from leanplex.progress import track
@@ -88,7 +89,7 @@ def learn(
         with output_folder(out, command, writes=writes, inputs=inputs, settings=record) as folder:
             if folder:
                 result.model.save(folder / MODEL)
-                results.write_results(folder, result, cohort.samples)
+                write_phenotypes(folder, result, cohort.samples)
                 if LABELS in writes:
                     write_summary(labels_table(final, cohort), folder / LABELS)
         return result
@@ -126,21 +127,6 @@ def require_free(out: Path, command: str, writes: Sequence[str], inputs: Sequenc
 
 def classes_for(types: Sequence[str]) -> list[str]:
     return [*types, rest_name(types)] if len(types) == 1 else list(types)
-
-
-def known_classes(cohort: Cohort, answers: Sheet, types: Sequence[str]) -> Array:
-    """The class of every cell: one of `types` or the rest, or with no `types` its own."""
-    typed, names = with_cell_types(cohort.samples, answers)
-    codes = np.concatenate([np.asarray(cells.types) for cells in typed])
-    present = [names[code] for code in np.unique(codes[codes >= 0])]
-    if absent := [name for name in types if name not in present]:
-        where = answers if isinstance(answers, str | Path) else "the given sheet"
-        raise InputError(
-            f"{where} calls no cell of the input {listed(absent)}; its types are "
-            f"{listed(present, 30)}. Check --type."
-        )
-    classes = [name if name in types or not types else rest_name(types) for name in names]
-    return np.asarray(np.array([*classes, UNKNOWN], dtype=object)[codes])
 
 
 def replay(learner: Learner, known: Array, queries: int, stop: bool, seed: int) -> Answers:

@@ -1,28 +1,26 @@
 """What a table cannot tell: each cell's total, surround and texture, and the background."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from itertools import product
+from dataclasses import dataclass, replace
+from itertools import chain, product
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
 
 from leanplex import names
 from leanplex.cells.ranks import correlation_matrix
 from leanplex.cells.sample import Array, Cells
 from leanplex.errors import InputError
+from leanplex.io.cropping import require_agreement
 from leanplex.io.images import Mask, Slide
 from leanplex.io.source import Source
+from leanplex.phenotype.features import PIXEL_KINDS, Feature
+from leanplex.phenotype.sums import RING, Sums
 from leanplex.progress import track
+from leanplex.threads import in_parallel
 
-KINDS = ("total", "surround", "texture")
 TILE = 512
-RING = 2
-REACH = [(y, x) for y, x in product(range(-RING, RING + 1), repeat=2) if 0 < np.hypot(y, x) <= RING]
-# Background is taken from blocks that hold a cell, since bare glass and padding would dilute it.
-BLOCK = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,11 +39,9 @@ def channel_numbers(source: Source, markers: Sequence[str]) -> dict[str, int]:
     if not (source.image and source.mask) or joins_images(source):
         return {}
     with Slide(source.image) as slide:
-        listed, count = source.sheet.markers if source.sheet else slide.names, slide.channels
+        listed = slide.markers(source.sheet)
     imputed = names.match(sorted(source.imputed), listed, source.image).values()
-    stained = [name for name in listed if name not in imputed]
-    listed = stained if len(stained) == count else listed
-    found = names.match(markers, stained, source.image) if len(listed) == count else {}
+    found = names.match(markers, [name for name in listed if name not in imputed], source.image)
     return {marker: listed.index(name) for marker, name in found.items()}
 
 
@@ -62,35 +58,56 @@ def opened(source: Source) -> Iterator[tuple[Slide, Mask]]:
         yield slide, mask
 
 
-def measure(source: Source, cells: Cells, channels: Sequence[int]) -> Pixels:
+def with_pixel_features(source: Source, cells: Cells, features: Sequence[Feature]) -> Cells:
+    """Add those of `features` that the sample's image can give, as further columns."""
+    wanted = [f for f in features if f.kind in PIXEL_KINDS and f.of in cells.markers]
+    markers = list(dict.fromkeys(feature.of for feature in wanted))
+    channels = channel_numbers(source, markers) if markers else {}
+    if not channels:
+        return cells
+    wanted = [feature for feature in wanted if feature.of in channels]
+    measured = measure(source, cells, channels, surround=any(f.kind == "surround" for f in wanted))
+    added = np.array([getattr(measured, f.kind)[:, list(channels).index(f.of)] for f in wanted]).T
+    # Where the tissue was lost, the pixels are as wrong as the table.
+    added[np.isnan(cells.values([feature.of for feature in wanted]))] = np.nan
+    return replace(
+        cells,
+        markers=(*cells.markers, *(feature.name for feature in wanted)),
+        intensities=np.column_stack([cells.intensities, added]),
+    )
+
+
+def measure(
+    source: Source, cells: Cells, channels: Mapping[str, int], *, surround: bool = True
+) -> Pixels:
     """Read the slide a tile at a time. Every pixel counts once, so tile edges leave no trace."""
     ids = pd.Index(np.asarray(cells.ids))
-    # Sums over pixels of 1, of the place, and of each channel.
-    inside, ring = np.zeros((2, len(cells), 3 + len(channels)))
-    squares, outside = np.zeros_like(inside), np.zeros(inside.shape[1])
+    inside, squares, ring = np.zeros((3, len(cells), 3 + len(channels)))
+    outside = np.zeros(3 + len(channels))
     with opened(source) as (slide, mask):
-        corners = list(product(range(0, slide.height, TILE), range(0, slide.width, TILE)))
-        for top, left in track(corners, f"Measuring {cells.sample}"):
+
+        def sums_at(corner: tuple[int, int]) -> Sums:
+            top, left = corner
             height, width = min(TILE, slide.height - top), min(TILE, slide.width - left)
             wider = mask.read(top - RING, left - RING, height + 2 * RING, width + 2 * RING)
-            labels = wider[RING:-RING, RING:-RING]
-            if not wider.any():
+            y, x = np.ogrid[top : top + height, left : left + width]
+            stains = (slide.read(top, left, height, width, [n])[0] for n in channels.values())
+            return Sums.of(wider, chain([np.ones(1), x, y], stains), surround)
+
+        corners = list(product(range(0, slide.height, TILE), range(0, slide.width, TILE)))
+        for sums in in_parallel(sums_at, track(corners, f"Measuring {cells.sample}")):
+            if not len(sums.labels):
                 continue
-            y, x = np.mgrid[top : top + height, left : left + width]
-            planes = [np.ones_like(x), x, y, *slide.read(top, left, height, width, channels)]
-            values = np.array(planes, np.float64).reshape(len(planes), -1).T.copy()
-            present = np.unique(wider[wider > 0])
-            rows = ids.get_indexer(pd.Index(present))
-            present, rows = present[rows >= 0], rows[rows >= 0]
-            own = members(present, [labels])
-            inside[rows] += own @ values
-            squares[rows] += own @ values**2
-            shifted = (wider[RING + y :, RING + x :][:height, :width] for y, x in REACH)
-            ring[rows] += members(present, [near * (near != labels) for near in shifted]) @ values
-            outside += between_cells(labels).ravel() @ values
+            rows = ids.get_indexer(pd.Index(sums.labels))
+            for total, part in (inside, sums.inside), (squares, sums.squares), (ring, sums.ring):
+                total[rows[rows >= 0]] += part[rows >= 0]
+            outside += sums.outside
+    # The columns are sums of 1, of x, of y, and then of each channel.
     with np.errstate(invalid="ignore"):
         means = inside / inside[:, :1]
         require_own_mask(source, cells, means[:, 1:3])
+        found = np.flatnonzero(inside[:, 0])
+        require_agreement(source, cells.only(list(channels)), found, means[found, 3:])
         return Pixels(
             mean=means[:, 3:],
             total=(means * inside[:, :1])[:, 3:],
@@ -98,23 +115,6 @@ def measure(source: Source, cells: Cells, channels: Sequence[int]) -> Pixels:
             texture=np.sqrt((squares / inside[:, :1] - means**2).clip(0))[:, 3:],
             background=outside[3:] / outside[0],
         )
-
-
-def members(present: Array, layers: Sequence[Array]) -> csr_array:
-    """Labels by pixels: 1 where the pixel has that label in any of `layers`."""
-    stack = np.reshape(layers, (len(layers), -1))
-    layer, pixel = np.nonzero(stack)
-    row = pd.Index(present).get_indexer(pd.Index(stack[layer, pixel]))
-    row, pixel = row[row >= 0], pixel[row >= 0]
-    found = csr_array((np.ones(len(row), bool), (row, pixel)), (len(present), stack.shape[1]))
-    return found.astype(np.float64)
-
-
-def between_cells(labels: Array) -> Array:
-    height, width = labels.shape
-    padded = np.pad(labels > 0, [(0, -height % BLOCK), (0, -width % BLOCK)])
-    held = padded.reshape(-1, BLOCK, padded.shape[1] // BLOCK, BLOCK).any(axis=(1, 3))
-    return np.asarray(held.repeat(BLOCK, 0).repeat(BLOCK, 1)[:height, :width] & (labels == 0))
 
 
 def require_own_mask(source: Source, cells: Cells, centres: Array) -> None:

@@ -23,7 +23,9 @@ def small(tiles: Any) -> Any:
     maps = ops.relu(filtered)
     for filters in (24, 32):
         maps = layers.Conv2D(filters, 3, 2, "same", activation="relu")(maps)
-    steps = tiles[:, 1::2, 1::2] - tiles[:, :-1:2, :-1:2]
+    # Each 2 x 2 square's last pixel less its first. Strided slices would take a third of the time.
+    first = np.arange(0, tiles.shape[1] - 1, 2)
+    steps = ops.subtract(*(ops.take(ops.take(tiles, at, 1), at, 2) for at in (first + 1, first)))
     roughness, contrast = (ops.log(LEAST_VARIANCE + ops.var(x, (1, 2))) for x in (steps, filtered))
     views = ops.hstack([ops.mean(tiles, (1, 2)), roughness, contrast, ops.mean(maps, (1, 2))])
     return layers.Dropout(DROPOUT)(layers.BatchNormalization(momentum=0.9)(views))

@@ -1,4 +1,4 @@
-"""The report and the heat maps of `signatures`."""
+"""What `signatures` writes: its tables, heat maps and report."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ from sklearn.metrics import roc_curve
 
 from leanplex.cells.sample import Array, spaced_rows
 from leanplex.io.output import file_name
+from leanplex.io.sheets import write_summary
 from leanplex.report.drawing import BLUE, GREY, ORANGE, picture
 from leanplex.report.pages import render
 from leanplex.signatures import explain
@@ -23,6 +24,8 @@ from leanplex.signatures.metrics import MAIN, Contest, group_aucs
 from leanplex.signatures.model import SignatureModel
 from leanplex.signatures.tiles import Tiled
 
+TABLES = ("scores", "tiles", "groups", "metrics", "occlusion")
+FILES = (*(f"{name}.csv" for name in TABLES), "heatmaps", "report.html")
 HEAT = "inferno"
 COLOURS = {NORMAL: BLUE, UNCERTAIN: "#8e44ad", DISEASE: ORANGE, UNLABELLED: GREY}
 MAP_PIXELS, SHOWN_MAPS, MAPS_ACROSS = 1024, 24, 4
@@ -42,7 +45,13 @@ class Palette:
         return np.pad(shown, [(0, 0), (0, 0), (0, 3 - len(self.channels))])
 
 
-def signatures_page(
+def write_tables(folder: Path, findings: Findings) -> None:
+    for name, table in vars(findings).items():
+        if isinstance(table, pd.DataFrame):
+            write_summary(table, folder / f"{name}.csv")
+
+
+def write_page(
     folder: Path,
     findings: Findings,
     model: SignatureModel,

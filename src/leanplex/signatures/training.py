@@ -1,13 +1,18 @@
 """Multiple-instance training: score every tile, learn from each bag's highest, and repeat."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from leanplex.cells.sample import Array
 from leanplex.imputation.backend import keras
-from leanplex.signatures.bags import Bag, Logits, Rule, slide_logit, top_tiles
+from leanplex.progress import track
+from leanplex.signatures.bags import Bag, Logits, Rule, deal_folds, in_group, slide_logit, top_tiles
+from leanplex.signatures.cohort import LABELLED
+from leanplex.signatures.metrics import mean_intensity_logits
 from leanplex.signatures.networks import Member, Network
 from leanplex.signatures.presets import Preset
 from leanplex.signatures.tiles import Tiled
@@ -108,3 +113,30 @@ def restained(tiles: Array, rng: np.random.Generator) -> Array:
     """The tiles with a random gain for each channel."""
     gains = rng.lognormal(0, GAIN_SPREAD, (len(tiles), 1, 1, tiles.shape[-1]))
     return np.asarray(tiles * gains.astype(np.float32))
+
+
+def cross_validate(
+    trainer: Trainer, slides: Sequence[Tiled], folds: int, rng: np.random.Generator
+) -> tuple[dict[Member, list[Tiled]], dict[Tiled, float], pd.DataFrame]:
+    """Each fold is held out once, while the next one decides when to stop.
+
+    Gives each member's held-out slides, the baseline's logits on the same folds, and the losses.
+    """
+    labelled = in_group(slides, *LABELLED)
+    deals = [deal_folds(labelled, folds, rng) for _ in range(trainer.preset.repeats)]
+    splits = [deal[fold:] + deal[:fold] for deal in deals for fold in range(folds)]
+    judged, baseline, history = {}, defaultdict(list), []
+    for number, (held_out, validation, *rest) in enumerate(track(splits, "Training networks"), 1):
+        training = [slide for fold in rest for slide in fold]
+        member, losses = trainer.fit(training, validation, rng)
+        seen = {slide.image.patient for slide in training + validation}
+        judged[member] = [slide for slide in slides if slide.image.patient not in seen]
+        history += [(number, epoch, loss) for epoch, loss in enumerate(losses, 1)]
+        logits = mean_intensity_logits(training + validation, held_out)
+        for slide, logit in zip(held_out, logits, strict=True):
+            baseline[slide].append(logit)
+    return (
+        judged,
+        {slide: float(np.mean(logits)) for slide, logits in baseline.items()},
+        pd.DataFrame(history, columns=["network", "epoch", "validation_loss"]),
+    )

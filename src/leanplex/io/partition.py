@@ -1,4 +1,4 @@
-"""Which markers are references and which are tests."""
+"""TMAinspiration's partition file: references and tests by column number."""
 
 import re
 from collections.abc import Sequence
@@ -6,8 +6,6 @@ from pathlib import Path
 
 from leanplex.errors import InputError, listed
 from leanplex.io.delimited import reading
-
-FEWEST_REFERENCES, FEWEST_TESTS = 1, 3
 
 
 def read_partition(
@@ -38,16 +36,3 @@ def read_partition(
     count = len(blocks[0]) if reference_count is None else reference_count
     markers = [columns[number - 1] for number in numbers]
     return markers[:count], markers[count:]
-
-
-def check_partition(references: Sequence[str], tests: Sequence[str], where: str) -> None:
-    both = [*references, *tests]
-    if twice := sorted({name for name in both if both.count(name) > 1}):
-        raise InputError(
-            f"{where}: {listed(twice)} is given twice. Name it once, as a reference or a test."
-        )
-    if len(references) < FEWEST_REFERENCES or len(tests) < FEWEST_TESTS:
-        raise InputError(
-            f"{where}: too few markers, with {len(references)} references and {len(tests)} tests. "
-            f"Give at least {FEWEST_REFERENCES} and {FEWEST_TESTS}: any two points fit a line."
-        )

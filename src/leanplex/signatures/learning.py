@@ -1,6 +1,5 @@
-"""`signatures learn` and `signatures apply`."""
+"""`signatures learn`: train on labelled images, and score each with its patient held out."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,26 +10,22 @@ import pandas as pd
 from leanplex import names
 from leanplex.errors import InputError
 from leanplex.imputation.backend import keras
-from leanplex.io.model_file import model_record
 from leanplex.io.output import output_folder
-from leanplex.io.sheets import Sheet, write_summary
+from leanplex.io.sheets import Sheet
 from leanplex.limits import MOST_MARKERS, MOST_MODEL_BYTES
-from leanplex.progress import track
 from leanplex.signatures import checks, explain
-from leanplex.signatures.bags import RULES, deal_folds, in_group
-from leanplex.signatures.cohort import LABELLED, UNLABELLED, open_cohort, with_groups
+from leanplex.signatures.bags import RULES, in_group
+from leanplex.signatures.cohort import LABELLED, UNLABELLED, with_groups
 from leanplex.signatures.findings import Findings, mean_logits, summarise
-from leanplex.signatures.metrics import group_aucs, mean_intensity_logits
-from leanplex.signatures.model import Description, SignatureModel, load_model, save_model
-from leanplex.signatures.networks import Member, Network
-from leanplex.signatures.page import signatures_page
+from leanplex.signatures.metrics import group_aucs
+from leanplex.signatures.model import Description, SignatureModel, save_model
+from leanplex.signatures.networks import Network
+from leanplex.signatures.page import FILES, write_page, write_tables
 from leanplex.signatures.presets import PRESETS
-from leanplex.signatures.regions import annotated_tiles
-from leanplex.signatures.tiles import MAGNIFICATIONS, Tiled, Tiling, cached
-from leanplex.signatures.training import Trainer
+from leanplex.signatures.reading import annotated_tiles, cached, open_cohort
+from leanplex.signatures.tiles import MAGNIFICATIONS, Tiling
+from leanplex.signatures.training import Trainer, cross_validate
 
-TABLES = ("scores", "tiles", "groups", "metrics", "occlusion")
-FILES = (*(f"{name}.csv" for name in TABLES), "heatmaps", "report.html")
 LEARNED_FILES = (*FILES, "weights.csv", "training.csv", "model.leanplex")
 
 
@@ -150,87 +145,5 @@ def learn(
         if folder:
             save_model(model, folder / "model.leanplex")
             write_tables(folder, result)
-            signatures_page(folder, result, model, judged, logits, seed)
+            write_page(folder, result, model, judged, logits, seed)
     return result
-
-
-def cross_validate(
-    trainer: Trainer, slides: Sequence[Tiled], folds: int, rng: np.random.Generator
-) -> tuple[dict[Member, list[Tiled]], dict[Tiled, float], pd.DataFrame]:
-    """Each fold is held out once, while the next one decides when to stop.
-
-    Gives each member's held-out slides, the baseline's logits on the same folds, and the losses.
-    """
-    labelled = in_group(slides, *LABELLED)
-    deals = [deal_folds(labelled, folds, rng) for _ in range(trainer.preset.repeats)]
-    splits = [deal[fold:] + deal[:fold] for deal in deals for fold in range(folds)]
-    judged, baseline, history = {}, defaultdict(list), []
-    for number, (held_out, validation, *rest) in enumerate(track(splits, "Training networks"), 1):
-        training = [slide for fold in rest for slide in fold]
-        member, losses = trainer.fit(training, validation, rng)
-        seen = {slide.image.patient for slide in training + validation}
-        judged[member] = [slide for slide in slides if slide.image.patient not in seen]
-        history += [(number, epoch, loss) for epoch, loss in enumerate(losses, 1)]
-        logits = mean_intensity_logits(training + validation, held_out)
-        for slide, logit in zip(held_out, logits, strict=True):
-            baseline[slide].append(logit)
-    return (
-        judged,
-        {slide: float(np.mean(logits)) for slide, logits in baseline.items()},
-        pd.DataFrame(history, columns=["network", "epoch", "validation_loss"]),
-    )
-
-
-def apply(
-    cohort: Path | str,
-    model: SignatureModel | Path | str,
-    out: Path | str | None = None,
-    *,
-    label: str | None = None,
-    normal: str | None = None,
-    uncertain: str | None = None,
-    regions: Path | str | None = None,
-    samples: Sheet | None = None,
-    markers: Sheet | None = None,
-) -> Findings:
-    """Score new images. With `label` and `normal`, also measure how well the scores separate."""
-    given, model = model, model if isinstance(model, SignatureModel) else load_model(model)
-    description, opened = model.description, open_cohort(cohort, samples, markers)
-    images, notes = opened.images, checks.model_notes(description)
-    if label is not None and normal is not None:
-        images, groups = with_groups(opened, label, normal, uncertain)
-        notes += groups
-    elif (label, normal, uncertain) != (None, None, None):
-        raise InputError("--label and --normal go together. Give both, or neither.")
-    checks.require_fit(images, description.tiling, description.pixel_size)
-    annotated = annotated_tiles(regions, images, description.tiling)
-    inputs, settings = [*opened.inputs, regions, given], model_record(given)
-    with (
-        output_folder(
-            out, "signatures apply", writes=FILES, inputs=inputs, settings=settings
-        ) as folder,
-        cached(images, description.channels, description.tiling) as slides,
-    ):
-        judged = dict.fromkeys(model.members, slides)
-        logits, top = mean_logits(model.network, judged), description.top
-        falls = explain.occlusion(model.network, judged, logits, top, np.random.default_rng(0))
-        seen = checks.seen_in_training(slides, description)
-        findings = summarise(
-            logits,
-            top,
-            annotated=annotated,
-            occlusion=explain.occlusion_table(falls, description.channels),
-            notes=notes + checks.sample_notes(slides, seen, description),
-            baselines={},
-            seen=seen,
-        )
-        if folder:
-            write_tables(folder, findings)
-            signatures_page(folder, findings, model, judged, logits, 0)
-    return findings
-
-
-def write_tables(folder: Path, findings: Findings) -> None:
-    for name, table in vars(findings).items():
-        if isinstance(table, pd.DataFrame):
-            write_summary(table, folder / f"{name}.csv")

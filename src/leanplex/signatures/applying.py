@@ -1,0 +1,65 @@
+"""`signatures apply`: score new images with a saved model."""
+
+from pathlib import Path
+
+import numpy as np
+
+from leanplex.errors import InputError
+from leanplex.io.model_file import model_record
+from leanplex.io.output import output_folder
+from leanplex.io.sheets import Sheet
+from leanplex.signatures import checks, explain
+from leanplex.signatures.cohort import with_groups
+from leanplex.signatures.findings import Findings, mean_logits, summarise
+from leanplex.signatures.model import SignatureModel, load_model
+from leanplex.signatures.page import FILES, write_page, write_tables
+from leanplex.signatures.reading import annotated_tiles, cached, open_cohort
+
+
+def apply(
+    cohort: Path | str,
+    model: SignatureModel | Path | str,
+    out: Path | str | None = None,
+    *,
+    label: str | None = None,
+    normal: str | None = None,
+    uncertain: str | None = None,
+    regions: Path | str | None = None,
+    samples: Sheet | None = None,
+    markers: Sheet | None = None,
+) -> Findings:
+    """Score new images. With `label` and `normal`, also measure how well the scores separate."""
+    given, model = model, model if isinstance(model, SignatureModel) else load_model(model)
+    description, opened = model.description, open_cohort(cohort, samples, markers)
+    images, notes = opened.images, checks.model_notes(description)
+    if label is not None and normal is not None:
+        images, groups = with_groups(opened, label, normal, uncertain)
+        notes += groups
+    elif (label, normal, uncertain) != (None, None, None):
+        raise InputError("--label and --normal go together. Give both, or neither.")
+    checks.require_fit(images, description.tiling, description.pixel_size)
+    annotated = annotated_tiles(regions, images, description.tiling)
+    inputs, settings = [*opened.inputs, regions, given], model_record(given)
+    with (
+        output_folder(
+            out, "signatures apply", writes=FILES, inputs=inputs, settings=settings
+        ) as folder,
+        cached(images, description.channels, description.tiling) as slides,
+    ):
+        judged = dict.fromkeys(model.members, slides)
+        logits, top = mean_logits(model.network, judged), description.top
+        falls = explain.occlusion(model.network, judged, logits, top, np.random.default_rng(0))
+        seen = checks.seen_in_training(slides, description)
+        findings = summarise(
+            logits,
+            top,
+            annotated=annotated,
+            occlusion=explain.occlusion_table(falls, description.channels),
+            notes=notes + checks.sample_notes(slides, seen, description),
+            baselines={},
+            seen=seen,
+        )
+        if folder:
+            write_tables(folder, findings)
+            write_page(folder, findings, model, judged, logits, 0)
+    return findings
