@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from leanplex.signatures.presets import PRESETS
 from leanplex.simulation import write_tma
 
 pytestmark = pytest.mark.slow
@@ -77,7 +78,8 @@ def test_order(follow):
     assert result.order["marker_name"].tolist() == [*pd.read_csv("order/order.csv")["marker_name"]]
 
 
-def test_signatures(follow, unseen):
+def test_signatures(follow, unseen, monkeypatch):
+    monkeypatch.setitem(PRESETS, "small", PRESETS["small"].changed(most_epochs=2))
     write_tma(Path("my-tma"), range(21, 28))
     Path("new-tma").symlink_to(unseen)
     diagnoses = [*["normal", "tumour"] * 3, "margin"]

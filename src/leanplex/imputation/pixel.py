@@ -14,6 +14,7 @@ from leanplex.cells.sample import Array, Cells, positions_of, thin_out
 from leanplex.cells.views import Views
 from leanplex.errors import InputError
 from leanplex.imputation.base import Imputer
+from leanplex.imputation.devices import prefer_one_thread
 
 PRESETS = ("cpu", "published")
 CELLS_AT_ONCE = 256
@@ -77,6 +78,8 @@ class PixelImputer(Imputer):
         self, *, seed: int = 0, any_panel: bool = False, training: Training | None = None
     ) -> None:
         super().__init__(seed=seed, any_panel=any_panel)
+        if training and training.preset == "cpu":
+            prefer_one_thread()
         self.training = training or Training()
         self.weights = {"preset": np.array(PRESETS.index(self.training.preset))}
         self.loaded: tuple[Arrays, Any] | None = None

@@ -82,7 +82,7 @@ def integrated_gradients(network: Network, tile: Array, batch: int) -> Array:
     """Each pixel's part in the rise in logit from a flat tile at the channels' means."""
     path = ((np.arange(PATH_STEPS, dtype=np.float32) + 0.5) / PATH_STEPS).reshape(-1, 1, 1, 1)
     parts = (path[start : start + batch] for start in range(0, PATH_STEPS, batch))
-    slopes = sum(network.gradients(part * tile).sum(axis=0) for part in parts)
+    slopes = sum(network.model.gradients(part * tile).sum(axis=0) for part in parts)
     return np.asarray(tile * slopes / PATH_STEPS)
 
 
@@ -111,6 +111,8 @@ def tile_map(network: Network, slides: Sequence[Tiled], seed: int) -> TileMap | 
         np.stack([slide.tile(tile) for slide, tile in tiles[start : start + batch]])
         for start in range(0, len(tiles), batch)
     )
-    features = np.concatenate([network.features(network.member.standardised(b)) for b in batches])
+    features = np.concatenate(
+        [network.model.features(network.member.standardised(b)) for b in batches]
+    )
     tsne = TSNE(perplexity=min(30, len(tiles) / 4), init="random", max_iter=500, random_state=seed)
     return TileMap(tiles, tsne.fit_transform(features))

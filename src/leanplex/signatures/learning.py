@@ -9,7 +9,6 @@ import pandas as pd
 
 from leanplex import names
 from leanplex.errors import InputError
-from leanplex.imputation.backend import keras
 from leanplex.io.output import output_folder
 from leanplex.io.sheets import Sheet
 from leanplex.limits import MOST_MARKERS, MOST_MODEL_BYTES
@@ -92,8 +91,7 @@ def learn(
         "epochs": preset.most_epochs,
         "seed": seed,
     }
-    keras.utils.set_random_seed(seed)
-    scorer = Network(network, tiling.side, len(channels))
+    scorer = Network(network, tiling.side, len(channels), seed)
     if 4 * scorer.model.count_params() * folds * preset.repeats > MOST_MODEL_BYTES:
         raise InputError("The model would be too large to open. Lower --folds or --repeats.")
     with (

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from leanplex.cells.sample import Array
-from leanplex.imputation.backend import keras
 from leanplex.progress import track
 from leanplex.signatures.bags import Bag, Logits, Rule, deal_folds, in_group, slide_logit, top_tiles
 from leanplex.signatures.cohort import LABELLED
@@ -20,8 +19,6 @@ from leanplex.signatures.tiles import Tiled
 HALF_BATCH = 16
 FEWEST_STEPS = 16
 RANDOM_EPOCHS = 2
-WEIGHT_DECAY = 0.1
-LABEL_SMOOTHING = 0.1
 GAIN_SPREAD = 0.1
 Pool = list[tuple[Tiled, int]]
 
@@ -29,11 +26,8 @@ Pool = list[tuple[Tiled, int]]
 class Trainer:
     def __init__(self, network: Network, preset: Preset, rule: Rule, top: int) -> None:
         self.network, self.preset, self.rule, self.top = network, preset, rule, top
-        optimizer = keras.optimizers.AdamW(preset.learning_rate, weight_decay=WEIGHT_DECAY)
-        loss = keras.losses.BinaryCrossentropy(from_logits=True, label_smoothing=LABEL_SMOOTHING)
-        network.model.compile(optimizer, loss)
-        optimizer.build(network.model.trainable_variables)
-        self.at_rest = [(state, state.numpy()) for state in optimizer.variables]
+        network.model.prepare_training(preset.learning_rate)
+        self.at_rest = [(state, state.numpy()) for state in network.model.optimizer.variables]
 
     def fit(
         self, training: Sequence[Tiled], validation: Sequence[Tiled], rng: np.random.Generator
