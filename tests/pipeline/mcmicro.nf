@@ -28,8 +28,9 @@ workflow {
     def tables = files("${params.in}/quantification/*.csv")
     assert tables && file("${params.in}/markers.csv").exists()
     assert files("${params.in}/{registration,dearray}/*.tif").any { image -> image.exists() }
-    if (params.containsKey('params')) {
-        def given = new org.yaml.snakeyaml.Yaml().load(file(params.get('params')).text)
+    def settings = params.findResult { name, value -> name == 'params' ? value : null }
+    if (settings) {
+        def given = new org.yaml.snakeyaml.Yaml().load(file(settings).text)
         def module = given.modules.downstream.find { offered -> offered.name == given.workflow.downstream }
         downstream(channel.fromList(tables).map { table -> [module, given.options[module.name], table] })
     }

@@ -51,6 +51,9 @@ def test_bad_samples_fail_alone_and_resume_redoes_only_them(
     (new / "s10.csv").unlink()
     (new / "s10.csv").symlink_to("nowhere")
     cells.assign(**np.log1p(cells[stains])).to_csv(new / "s11.csv", index=False)
+    for name in ("s13", "s14"):
+        images = np.where(cells.index % 2, "same", name)
+        cells.assign(imageid=images).to_csv(new / f"{name}.csv", index=False)
     (tmp_path / "sitecustomize.py").write_text(FAULTS)
     (tmp_path / "faults").touch()
     configure(f"env.PYTHONPATH = '{tmp_path}'")
@@ -62,6 +65,8 @@ def test_bad_samples_fail_alone_and_resume_redoes_only_them(
         "s10": "does not exist",
         "s11": "the intensity scales differ",
         "s12": "crashed with ZeroDivisionError: planted",
+        "s13": "Another table would also write qc/same",
+        "s14": "Another table would also write qc/same",
         "s28": "failed or was killed",
     }
     arguments = ["--step", "impute", "--input", new, "--model", model]
@@ -78,7 +83,7 @@ def test_bad_samples_fail_alone_and_resume_redoes_only_them(
     assert {table.stem for table in out.glob("quantification/*")} == set(sound) - set(causes)
     for name in ["markers.csv", *(t.relative_to(out) for t in out.glob("quantification/*"))]:
         assert (out / name).read_bytes() == (tmp_path / "whole" / name).read_bytes()
-    assert "in 20 of 28 samples" in (out / "report.html").read_text()
+    assert "in 18 of 28 samples" in (out / "report.html").read_text()
     run_record = json.loads((out / "run.json").read_text())
     assert run_record["settings"]["model_sha256"] == record["model_sha256"]
     assert len(first.fresh("FILL:LEANPLEX_IMPUTE_ALONE (s28)")) == 3

@@ -18,6 +18,7 @@ pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[2]
 NOT_RUNNABLE = {"apptainer", "awsbatch", "googlebatch"}
+READ_PIXELS = {"phenotype", "signatures"}
 # Added to a command to save time.
 QUICK = {
     "design": ["--imputer", "linear"],
@@ -120,7 +121,7 @@ def test_each_step_runs_on_staged_copies_and_writes_what_the_command_line_does(
     done = pipeline(*shlex.split(command)[3:], *quick, project=".")
 
     out = Path("results", step)
-    assert done.given_images == ({"LEANPLEX_SIGNATURES"} if step == "signatures" else set())
+    assert done.given_images == {f"LEANPLEX_{name.upper()}" for name in {step} & READ_PIXELS}
     record = json.loads(Path(f"results/pipeline_info/{step}.json").read_text())
     assert (record["status"], record["nextflow"][:2].isdigit()) == ("complete", True)
     assert record["parameters"]["input"] == str(Path(options["--input"]).resolve())
@@ -145,8 +146,9 @@ def test_each_step_runs_on_staged_copies_and_writes_what_the_command_line_does(
     ] + quick
     words = [step, *["apply"] * (step == "phenotype"), options["--input"]]
     assert cli(*words, *(["--model", used] if both else own), "-o", "cli").code == 0
-    if step == "order":
-        assert (out / "order.csv").read_text() == Path("cli/order.csv").read_text()
+    # A model's last digits can differ between the image and this Python.
+    if name := {"design": "panel.csv", "order": "order.csv"}.get(step):
+        assert (out / name).read_text() == Path("cli", name).read_text()
     else:
         assert_same_files(out, Path("cli"))
 

@@ -1,7 +1,6 @@
 // The modules' inputs. Options and layouts go as lists and text, because -resume compares a map's
 // values but not its keys, and would take [rounds: 3] for [size: 3].
-
-include { at ; isLocal ; resolved } from './storage'
+// This file includes nothing: 25.04's strict parser refuses that in one that several others include.
 
 // Nextflow lets the shell expand $NAME, wildcards and braces in a path that it stages, so that
 // core[1].csv would stage core1.csv. Such a file goes through a plainly named copy.
@@ -9,10 +8,10 @@ def stageable(path) {
     if (path == null) {
         return []
     }
-    if (isLocal(path) && !path.exists()) {
+    if (path.scheme == 'file' && !path.exists()) {
         error("${path.toUriString()} does not exist. Check the path.")
     }
-    def real = resolved(path)
+    def real = path.scheme == 'file' ? path.toRealPath() : path
     if (!(real.toString() =~ '[*?\\[{\\p{Cntrl}]|[$][^(]')) {
         return path
     }
@@ -63,7 +62,7 @@ def addressesOf(project, numbers, pictured) {
 def staged(meta, project, numbers, pictured, more) {
     def rows = project.rows[numbers]
     def addresses = addressesOf(project, numbers, pictured)
-    def files = addresses.collect { address -> stageable(at(address)) }
+    def files = addresses.collect { address -> stageable(file(address, glob: false)) }
     def layout = groovy.json.JsonOutput.toJson([rows: rows, files: addresses, lone: project.lone] + more)
     return [meta, layout, files, stageable(project.samples), stageable(project.markers)]
 }
