@@ -1,13 +1,12 @@
 """Find tissue that lifted off: cells whose nuclear stain fades against the first round's."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from leanplex import memory
 from leanplex.cells.channels import Channel
-from leanplex.cells.sample import Array, Cells
+from leanplex.cells.sample import Array
 from leanplex.threads import in_parallel
 
 SPREADS = 5
@@ -60,13 +59,3 @@ class Rounds:
         """By round, the lost cells. The columns of `stains` follow `self.stains`."""
         lost = in_parallel(lambda later: lost_cells(stains[:, 0], later), stains.T[1:])
         return dict(zip(self.later, lost, strict=True))
-
-    def without_lost(self, cells: Cells, columns: Sequence[str], losses: dict[int, Array]) -> Cells:
-        """`cells` with lost values missing. `columns` are the table's names for its markers."""
-        if not any(lost.any() for lost in losses.values()):
-            return cells
-        intensities = memory.copy_of(cells.intensities)
-        for column, name in enumerate(columns):
-            if name in self.markers:
-                intensities[losses[self.markers[name]], column] = np.nan
-        return replace(cells, intensities=intensities)

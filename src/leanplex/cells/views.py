@@ -77,14 +77,20 @@ class Views:
         parts = [*self.markers.swapaxes(0, 1), ~self.present, self.form]
         return np.concatenate(parts, axis=1, dtype=np.float32)
 
+    @staticmethod
+    def flat_width(markers: int) -> int:
+        return (VIEWS + 1) * markers + FORMS
+
+    @staticmethod
+    def flat_parts(flat: Array) -> tuple[Array, Array, Array]:
+        """Windows into a `flat` array: the markers' views, which are missing, and the form."""
+        markers = flat[:, :-FORMS].reshape(len(flat), VIEWS + 1, -1)
+        return markers[:, :VIEWS], markers[:, VIEWS], flat[:, -FORMS:]
+
     @classmethod
     def join(cls, parts: list[Self]) -> Self:
         columns = zip(*(vars(part).values() for part in parts), strict=True)
-        rows = sum(map(len, parts))
-        # Training draws rows at random, so each cell's views lie together.
-        return cls(
-            *(np.concatenate(c, out=np.empty((rows, *c[0].shape[1:]), c[0].dtype)) for c in columns)
-        )
+        return cls(*map(np.concatenate, columns))
 
 
 def marker_views(

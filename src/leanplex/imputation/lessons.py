@@ -12,7 +12,8 @@ from leanplex.cells.ranks import BRIGHT_SHARE, rank_shares
 from leanplex.cells.sample import Array, Cells, positions_of
 from leanplex.cells.scaling import Scale
 from leanplex.cells.views import Views
-from leanplex.threads import in_parallel
+from leanplex.imputation.network import HEADS
+from leanplex.threads import for_each
 
 BATCH = 256
 ROWS = 80_000
@@ -66,9 +67,9 @@ def head_targets(cells: Cells, rows: Array, scale: Scale) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Lessons:
-    """Views of the panel, and each head's target for every marker: cells x heads x markers."""
+    """Flat views of the panel, and each head's target for every marker: cells x heads x markers."""
 
-    views: Views
+    inputs: Array
     targets: Array
     panel: Array
     recipe: Recipe
@@ -83,31 +84,35 @@ class Lessons:
         rng: np.random.Generator,
     ) -> Self:
         columns = positions_of(panel, pilot[0].markers)
-        picks = (
+        picks = [
             (cells, np.resize(rng.permutation(len(cells)), count))
             for cells, count in slides(pilot, recipe.whole_share, rng)
-        )
+        ]
+        starts = np.cumsum([0, *(len(rows) for _, rows in picks)])
+        inputs = np.empty((starts[-1], Views.flat_width(len(panel))), np.float32)
+        targets = np.empty((starts[-1], len(HEADS), len(pilot[0].markers)), np.float32)
 
-        def lesson(pick: tuple[Cells, Array]) -> tuple[Views, Array]:
-            cells, rows = pick
-            return Views.of(cells, panel, scale.of(columns), rows), head_targets(cells, rows, scale)
+        def fill(number: int) -> None:
+            (cells, rows), place = picks[number], slice(*starts[number : number + 2])
+            inputs[place] = Views.of(cells, panel, scale.of(columns), rows).flat()
+            targets[place] = head_targets(cells, rows, scale)
 
-        views, targets = zip(*in_parallel(lesson, picks), strict=True)
-        return cls(Views.join(list(views)), np.concatenate(targets), columns, recipe)
+        for_each(fill, range(len(picks)))
+        return cls(inputs, targets, columns, recipe)
 
     def batch(self, hidden: Array, rng: np.random.Generator) -> tuple[Array, Array]:
         """Noisy inputs less the `hidden` markers, and targets for all that are not shown."""
         (size, markers), members, recipe = hidden.shape, len(hidden) // BATCH, self.recipe
-        rows: Array = rng.integers(len(self.views), size=(size,))
-        views, targets = self.views.take(rows), self.targets[rows]
+        rows: Array = rng.integers(len(self.inputs), size=(size,))
+        inputs, targets = self.inputs.take(rows, axis=0), self.targets.take(rows, axis=0)
+        views, missing, form = Views.flat_parts(inputs)
         # One draw moves all of a marker's views, so that none can be used to cancel the noise.
         noise = rng.standard_normal((2, size, 1, markers), np.float32)
-        views.markers[:] += recipe.noise * noise[0]
-        views.markers[:, view.ABSOLUTE] += recipe.level_noise * noise[1]
+        views += recipe.noise * noise[0]
+        views[:, view.ABSOLUTE] += recipe.level_noise * noise[1]
         alone, shapeless = rng.random((2, size)) < recipe.alone_share
-        views.markers[alone, view.SPATIAL] = views.form[alone, view.SPACING] = 0
-        views.form[shapeless, view.SHAPE] = 0
-        views = views.showing(views.present & ~hidden)
-        of_panel = targets[:, :, self.panel]
-        targets[:, :, self.panel] = np.where(views.present[:, None], np.nan, of_panel)
-        return views.flat().reshape(members, BATCH, -1), targets.reshape(members, BATCH, -1)
+        views[alone, view.SPATIAL] = form[alone, view.SPACING] = form[shapeless, view.SHAPE] = 0
+        missing[hidden] = 1
+        views *= 1 - missing[:, None]
+        targets[:, :, self.panel] += np.where(missing, 0, np.nan).astype(np.float32)[:, None]
+        return inputs.reshape(members, BATCH, -1), targets.reshape(members, BATCH, -1)

@@ -26,12 +26,21 @@ REPAIRS = "repaired.parquet"
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """One sample of a table. Values lost with the tissue are missing in `cells`."""
+    """One sample of a table. Values lost with the tissue are missing in `cells`.
+
+    `originals` holds what the table has in the place of each missing value.
+    """
 
     rows: Array
     cells: Cells
-    measured: Array
+    originals: Array
     losses: dict[int, Array]
+
+    @cached_property
+    def measured(self) -> Array:
+        measured = memory.copy_of(self.cells.intensities)
+        measured[np.isnan(measured)] = self.originals
+        return measured
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,30 +133,31 @@ class Source:
         parts = []
         for rows, cells in self.samples([*markers.values(), *rounds.stains]):
             measured, stains = np.split(cells.intensities, [len(markers)], axis=1)
-            cells = replace(cells, markers=tuple(markers), intensities=measured)
-            losses = rounds.losses(stains)
-            intact = rounds.without_lost(cells, list(markers.values()), losses)
-            parts.append(Part(rows, self.without_repairs(intact, markers), measured, losses))
+            losses, intact = rounds.losses(stains), memory.copy_of(measured)
+            for column, name in zip(intact.T, markers.values(), strict=True):
+                if name in rounds.markers:
+                    column[losses[rounds.markers[name]]] = np.nan
+            cells = replace(cells, markers=tuple(markers), intensities=intact)
+            self.blank_repairs(cells, list(markers.values()))
+            parts.append(Part(rows, cells, measured[np.isnan(intact)], losses))
         return parts
 
-    def without_repairs(self, cells: Cells, markers: Mapping[str, str]) -> Cells:
+    def blank_repairs(self, cells: Cells, columns: Sequence[str]) -> None:
         """Values that `repair` filled in are estimates, so they count as missing."""
         if self.path is None:
-            return cells
+            return
         table = self.path.resolve()
         # A samplesheet may have renamed the sample since.
         stems = self.qc_name(table.name, cells.sample), table.name, sample_name(table)
         records = (table.parent.parent / "qc" / f"{name}.{REPAIRS}" for name in stems)
         record = next((path for path in records if path.is_file()), None)
         if table.parent.name != "quantification" or not record:
-            return cells
+            return
         with reading(record):
             repairs = pd.read_parquet(record, columns=["CellID", "marker_name"])
-        intensities = memory.copy_of(cells.intensities)
-        for column, name in zip(intensities.T, markers.values(), strict=True):
+        for column, name in zip(cells.intensities.T, columns, strict=True):
             repaired = repairs["CellID"][repairs["marker_name"] == name]
             column[pd.Index(np.asarray(cells.ids)).isin(repaired)] = np.nan
-        return replace(cells, intensities=intensities)
 
     def qc_name(self, table_name: str, sample: str) -> str:
         """Files in qc/ are named after the sample, or after the table for its further tables."""
@@ -157,12 +167,12 @@ class Source:
 
     def samples(self, markers: Sequence[str]) -> list[tuple[Array, Cells]]:
         columns = self.table.columns
-        places = list(columns.positions or ())
-        numeric = [*(columns.named[name] for name in markers), *places]
         labels = [name for name in (columns.id, columns.image, columns.patient) if name]
-        numbers, read = self.table.read([*numeric, *columns.shapes.values()], labels)
+        stains = [columns.named[name] for name in markers]
+        groups = stains, columns.positions or (), list(columns.shapes.values())
+        (numbers, places, shapes), read = self.table.read(groups, labels)
         texts = dict(zip(labels, read, strict=True))
-        positions = numbers[:, len(markers) : len(numeric)] if places else None
+        positions = places if columns.positions else None
         if positions is not None and np.isnan(positions).any():
             row = np.isnan(positions).any(axis=1).argmax() + 1
             raise InputError(
@@ -171,9 +181,9 @@ class Source:
         cells = Cells(
             self.name,
             tuple(markers),
-            numbers[:, : len(markers)],
+            numbers,
             positions,
-            dict(zip(columns.shapes, numbers[:, len(numeric) :].T, strict=True)),
+            dict(zip(columns.shapes, shapes.T, strict=True)),
             self.cell_ids(texts[columns.id]) if columns.id else np.arange(1, len(numbers) + 1),
         )
         images, patients = (

@@ -41,8 +41,11 @@ class Table(ABC):
     def edited(self, edit: "Edit") -> Any:
         """The edited table in memory."""
 
-    def read(self, numeric: Sequence[str], text: Sequence[str] = ()) -> tuple[Array, list[Any]]:
-        """The `numeric` columns as one array, NaN where empty, and the `text` columns."""
+    def read(
+        self, groups: Sequence[Sequence[str]], text: Sequence[str]
+    ) -> tuple[list[Array], list[Any]]:
+        """Each group of columns as an array of numbers, NaN where empty, and the `text` columns."""
+        numeric = [name for group in groups for name in group]
         # These grow in place, where joining blocks would need the memory twice.
         grown, texts, rows = [bytearray() for _ in numeric], [], 0
 
@@ -62,13 +65,13 @@ class Table(ABC):
             rows += len(batch[0])
             if rows > MOST_CELLS:
                 raise InputError(f"{self.name} has over {MOST_CELLS:,} cells, which is the limit.")
-        table = memory.zeros((rows, len(numeric)))
-        for column in table.T:
+        arrays = [memory.zeros((rows, len(group))) for group in groups]
+        for column in (column for array in arrays for column in array.T):
             column[:] = np.frombuffer(grown.pop(0))
         joined = (
             pa.chunked_array([row[n] for row in texts], pa.string()) for n in range(len(text))
         )
-        return table, list(map(pc.utf8_trim_whitespace, joined))
+        return arrays, list(map(pc.utf8_trim_whitespace, joined))
 
     def text_columns(self, columns: Sequence[str]) -> list[str]:
         """Those of `columns` that begin with text and no number: labels, not intensities."""
