@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from itertools import product
 from pathlib import Path
 
@@ -62,9 +63,7 @@ def crop(image, mask, side=16):
 
 
 def seconds(function, *arguments):
-    start = time.perf_counter()
-    function(*arguments)
-    return time.perf_counter() - start
+    return min(timeit.repeat(lambda: function(*arguments), repeat=3, number=1))
 
 
 def speed():

@@ -16,7 +16,7 @@ from leanplex.phenotype.cohort import Cohort
 from leanplex.phenotype.features import PIXEL_KINDS
 
 
-@pytest.mark.parametrize("tile", [64, 512])
+@pytest.mark.parametrize("tile", [64, 1024])
 def test_pixel_features_match_a_cell_by_cell_count(cores, monkeypatch, tile):
     monkeypatch.setattr(pixels, "TILE", tile)
     cohort = Cohort.read(open_project(cores))

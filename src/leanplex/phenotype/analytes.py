@@ -1,15 +1,18 @@
 """`phenotype analyte`: the share of a cell type that is positive for a marker."""
 
 from collections.abc import Callable
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from leanplex.cells.sample import Cells
 from leanplex.errors import InputError, listed
 from leanplex.io.output import output_folder
 from leanplex.io.project import Input, Project, open_project
 from leanplex.io.sheets import Sheet
+from leanplex.io.source import Source
 from leanplex.phenotype import pixels
 from leanplex.phenotype.answers import known_classes
 from leanplex.phenotype.classifier import UNKNOWN
@@ -18,6 +21,7 @@ from leanplex.phenotype.pages import write_analyte
 from leanplex.phenotype.results import Analyte
 from leanplex.phenotype.thresholding import choose_threshold
 from leanplex.progress import track
+from leanplex.threads import in_parallel
 
 FILES = ("analyte.csv", "quartiles.csv", "cells.csv", "report.html")
 FEW_CELLS = 10
@@ -93,11 +97,12 @@ def read_marker(project: Project, marker: str) -> Cohort:
     marker = first.find([marker])[marker]
     nuclear = [c.name for c in first.channels if c.kind == "nuclear" and c.name != marker]
     wanted = [marker, *nuclear]
-    parts = [
-        (source, part.cells.only(wanted))
-        for source in track(project.tissues, "Reading tables")
-        for part in source.read(source.find(wanted, optional=nuclear))
-    ]
+
+    def read(source: Source) -> list[tuple[Source, Cells]]:
+        parts = source.read(source.find(wanted, optional=nuclear))
+        return [(source, part.cells.only(wanted)) for part in parts]
+
+    parts = [*chain(*in_parallel(read, track(project.tissues, "Reading tables")))]
     return Cohort([source for source, _ in parts], [cells for _, cells in parts], wanted)
 
 

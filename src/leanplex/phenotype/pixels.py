@@ -20,7 +20,8 @@ from leanplex.phenotype.sums import RING, Sums
 from leanplex.progress import track
 from leanplex.threads import in_parallel
 
-TILE = 512
+# As large as most images' own tiles, so that no two threads decode the same one.
+TILE = 1024
 
 
 @dataclass(frozen=True, eq=False)
