@@ -32,7 +32,7 @@ class Cells:
     def __len__(self) -> int:
         return len(self.intensities)
 
-    def take(self, rows: Array) -> Self:
+    def take(self, rows: Rows) -> Self:
         return replace(
             self,
             intensities=self.intensities[rows],
@@ -69,6 +69,11 @@ class Cells:
             return self.take(spaced_rows(len(self), size))
         distance = np.abs(self.positions - self.positions[rng.integers(len(self))]).max(axis=1)
         return self.take(np.sort(np.argpartition(distance, size)[:size]))
+
+
+def as_slice(rows: Array) -> Rows:
+    """Rising rows as a slice if they have no gap, so that taking them copies nothing."""
+    return slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] < len(rows) else rows
 
 
 def spaced_rows(count: int, most: int) -> Array:

@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 
 from leanplex import memory
-from leanplex.cells.sample import Array, Cells, positions_of, thin_out
+from leanplex.cells.sample import ALL, Array, Cells, Rows, positions_of, thin_out
 from leanplex.cells.scaling import Scale
 from leanplex.cells.views import Views
 from leanplex.imputation.spread import Spread
@@ -74,15 +74,15 @@ class Imputer(ABC):
         share = rng.random((cells, 1)) if self.any_panel else HIDDEN_SHARE
         return np.asarray(rng.random((cells, len(self.panel))) < share)
 
-    def view(self, cells: Cells) -> Views:
+    def view(self, cells: Cells, rows: Rows = ALL) -> Views:
         """All that the imputer sees of a sample. No marker outside the panel gets past here."""
-        return Views.of(cells, self.panel, self.scale_of(self.panel))
+        return Views.of(cells, self.panel, self.scale_of(self.panel), rows)
 
     def excerpts(self, samples: Sequence[Cells], most: int) -> tuple[list[Views], list[Array]]:
         """Views and true intensities of about `most` cells, seen within their whole samples."""
         picked = list(zip(samples, thin_out(samples, most), strict=True))
         return (
-            list(in_parallel(lambda pick: self.view(pick[0]).take(pick[1]), picked)),
+            list(in_parallel(lambda pick: self.view(*pick), picked)),
             [cells.intensities[rows] for cells, rows in picked],
         )
 

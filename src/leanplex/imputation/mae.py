@@ -48,7 +48,7 @@ class MaeImputer(PixelImputer):
         table.panel, table.scale = self.panel, self.scale
         self.weights |= table.learn(pilot, rng)
         picked = list(zip(pilot, thin_out(pilot, CELLS), strict=True))
-        parts = [self.view(cells).take(rows) for cells, rows in picked]
+        parts = [self.view(cells, rows) for cells, rows in picked]
         views = parts[0].join(parts)
         targets = np.concatenate([head_targets(*pick, self.scale) for pick in picked])
         starts, sizes = np.cumsum([0, *map(len, parts)]), np.array([*map(len, parts)])

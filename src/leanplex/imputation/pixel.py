@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Protocol, Self
 import numpy as np
 
 from leanplex.cells.crops import WHITE, flips_of, mirrored, read_crops
-from leanplex.cells.sample import Array, Cells, positions_of, thin_out
+from leanplex.cells.sample import ALL, Array, Cells, Rows, positions_of, thin_out
 from leanplex.cells.views import Views
 from leanplex.errors import InputError
 from leanplex.imputation.base import Imputer
@@ -103,8 +103,8 @@ class PixelImputer(Imputer):
     def crop_side(self) -> int:
         return self.preset.side
 
-    def view(self, cells: Cells) -> PixelViews:
-        return PixelViews(**vars(super().view(cells)), crops=tickets(cells))
+    def view(self, cells: Cells, rows: Rows = ALL) -> PixelViews:
+        return PixelViews(**vars(super().view(cells, rows)), crops=tickets(cells)[rows])
 
     def learn(self, pilot: Sequence[Cells], rng: np.random.Generator) -> Arrays:
         deque(self.stages(pilot, rng), maxlen=0)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -9,13 +10,14 @@ import pandas as pd
 from leanplex.cells.sample import Array, Cells, spaced_rows, thin_out
 from leanplex.cells.scaling import Scale
 from leanplex.cells.views import Views
-from leanplex.evaluation.grading import Grading
 from leanplex.evaluation.scores import Comparison, gates_of, graded, score
 from leanplex.evaluation.splits import hold_out, in_held_out_strips
 from leanplex.imputation.check import FEWEST_CELLS, ONE_SLIDE_TRUST
+from leanplex.imputation.grading import Grading
 from leanplex.imputation.intervals import Intervals
 from leanplex.imputation.lessons import Recipe
 from leanplex.imputation.table import TableImputer
+from leanplex.threads import in_parallel
 
 TRIAL_CELLS = 4000
 PATTERNS = 20_000
@@ -80,54 +82,57 @@ def fill_patches(samples: Sequence[Cells], gaps: Sequence[Array], seed: int) -> 
     strips = [in_held_out_strips(cells) for cells in learned]
     rest = [cells.take(~strip) for cells, strip in zip(learned, strips, strict=True)]
     tester = PatchImputer(patterns, seed=seed).fit(rest, markers)
-    trials = []
-    for cells, strip in zip(learned, strips, strict=True):
-        rows = np.flatnonzero(strip)[spaced_rows(strip.sum(), max(TRIAL_CELLS // len(learned), 50))]
-        trials.append((cells.take(rows), tester.view(cells).take(rows), gates_of(cells, markers)))
-    trust = {
-        marker: try_marker(tester, trials, column, patterns[patterns[:, column]])
-        for column, marker in enumerate(markers)
-        if patterns[:, column].any()
-    }
+    trust = try_markers(tester, learned, strips, patterns)
     intact = np.concatenate(
         [c.intensities[r] for c, r in zip(learned, thin_out(learned, PATTERNS), strict=True)]
     )
     usual = pd.DataFrame(intact).quantile([0.001, 0.9995]).to_numpy()
-    imputer, filled = PatchImputer(patterns, seed=seed).fit(learned, markers), []
-    for number, (cells, gap) in enumerate(zip(level, gaps, strict=True)):
+    imputer = PatchImputer(patterns, seed=seed).fit(learned, markers)
+
+    def fill(number: int) -> list[Filled]:
+        cells, gap, filled = level[number], gaps[number], []
         damaged = np.flatnonzero(gap.any(axis=1))
-        if not len(damaged):
-            continue
-        levels = imputer.estimate(imputer.view(cells).take(damaged), markers).level
+        levels = imputer.estimate(imputer.view(cells, damaged), markers).level
         # An odd cell can throw a network far outside what any stain shows.
         values = imputer.scale.from_levels(levels).clip(*usual)
-        for column in np.flatnonzero(gap.any(axis=0)):
-            lost, (intervals, grade) = gap[damaged, column], trust[markers[column]]
+        for column in np.flatnonzero(gap.any(axis=0)).tolist():
+            lost, (intervals, grade) = gap[damaged, column], trust[column]
             value = values[lost][:, [column]]
             bounds = intervals.around(value, tester.scale_of([markers[column]]), np.ones((1, 1)))
             numbers = (gains[number][column] * part[:, 0] for part in (value, *bounds))
             filled.append(Filled(number, markers[column], grade, damaged[lost], *numbers))
-    return filled
+        return filled
+
+    return list(chain(*in_parallel(fill, (n for n, gap in enumerate(gaps) if gap.any()))))
 
 
-def try_marker(
-    imputer: TableImputer,
-    trials: Sequence[tuple[Cells, Views, Array]],
-    column: int,
-    patterns: Array,
-) -> tuple[Intervals, str]:
-    """Intervals and a grade, from held-out intact cells with real patterns of loss laid on them."""
-    marker = [imputer.markers[column]]
-    scale, rng, samples = imputer.scale_of(marker), np.random.default_rng(0), []
-    for cells, views, gates in trials:
-        shown = ~rng.choice(patterns, len(cells))
-        values = scale.from_levels(imputer.estimate(views.showing(shown), marker).level)
-        samples.append(Comparison(cells.values(marker), values, gates[[column]]))
-    truth = np.concatenate([sample.truth for sample in samples])
-    imputed = np.concatenate([sample.imputed for sample in samples])
-    return Intervals.fit([truth], [imputed], truth, scale), graded(score(samples, marker))[
-        "grade"
-    ].iloc[0]
+def try_markers(
+    imputer: TableImputer, samples: Sequence[Cells], strips: Sequence[Array], patterns: Array
+) -> dict[int, tuple[Intervals, str]]:
+    """Each lost column's intervals and grade, from held-out cells with real patterns of loss."""
+
+    def excerpt(number: int) -> tuple[Cells, Views, Array]:
+        cells, held_out = samples[number], np.flatnonzero(strips[number])
+        rows = held_out[spaced_rows(len(held_out), max(TRIAL_CELLS // len(samples), 50))]
+        return cells.take(rows), imputer.view(cells, rows), gates_of(cells, imputer.markers)
+
+    excerpts = list(in_parallel(excerpt, range(len(samples))))
+
+    def attempt(column: int) -> tuple[Intervals, str]:
+        marker, rng, tried = [imputer.markers[column]], np.random.default_rng(0), []
+        scale, losses = imputer.scale_of(marker), patterns[patterns[:, column]]
+        for cells, views, gates in excerpts:
+            levels = imputer.estimate(views.showing(~rng.choice(losses, len(cells))), marker).level
+            tried.append(
+                Comparison(cells.values(marker), scale.from_levels(levels), gates[[column]])
+            )
+        truth = np.concatenate([sample.truth for sample in tried])
+        imputed = np.concatenate([sample.imputed for sample in tried])
+        (grade,) = graded(score(tried, marker))["grade"]
+        return Intervals.fit([truth], [imputed], truth, scale), grade
+
+    columns = np.flatnonzero(patterns.any(axis=0)).tolist()
+    return dict(zip(columns, in_parallel(attempt, columns), strict=True))
 
 
 def fill_channels(

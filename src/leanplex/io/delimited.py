@@ -22,6 +22,7 @@ from leanplex.names import key
 
 SEPARATORS = ",;\t"
 HEAD_LINES = 100
+BATCH_BYTES = 2**23
 LONGEST_LINE = 2**20
 MISSING = ("", "na", "n/a", "nan", "null", "#n/a")
 COMMA_NUMBER = r"^([-+]?\d*),(\d+(?:[eE][-+]?\d+)?)$"
@@ -75,7 +76,7 @@ class Delimited:
             for batch in arrow_csv.open_csv(
                 stream,
                 arrow_csv.ReadOptions(
-                    column_names=names, skip_rows=self.title_lines, block_size=2**23
+                    column_names=names, skip_rows=self.title_lines, block_size=BATCH_BYTES
                 ),
                 arrow_csv.ParseOptions(
                     delimiter=self.separator,

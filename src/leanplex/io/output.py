@@ -12,6 +12,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from leanplex.errors import InputError
+from leanplex.memory import spilling_to
 
 RECORD, MODEL = "run.json", "model.leanplex"
 LIBRARIES = (
@@ -48,7 +49,8 @@ def output_folder(
     refuse_overwriting(out, writes, earlier, [Path(p) for p in inputs if isinstance(p, str | Path)])
     scratch = out / ".partial" if out.exists() else out.with_name(f".{out.name}.partial")
     with borrowed(scratch, out):
-        yield scratch
+        with spilling_to(scratch):
+            yield scratch
         files = files_under(scratch)
         if Path(MODEL) in files:
             settings = {**settings, "model_sha256": checksum(scratch / MODEL)}

@@ -12,7 +12,7 @@ import pyarrow as pa
 from leanplex import memory, names
 from leanplex.cells.channels import Channel, classify
 from leanplex.cells.damage import Rounds
-from leanplex.cells.sample import Array, Cells
+from leanplex.cells.sample import Array, Cells, as_slice
 from leanplex.errors import InputError, listed
 from leanplex.io.delimited import reading, to_numbers
 from leanplex.io.images import check_channels
@@ -194,7 +194,10 @@ class Source:
             return [(np.arange(len(cells)), self.named(cells, self.name, set(patients)))]
         parts = {str(n): np.asarray(r) for n, r in images.groupby(images).indices.items()}
         return [
-            (rows, self.named(cells.take(rows), name, set(patients.reindex(rows).dropna())))
+            (
+                rows,
+                self.named(cells.take(as_slice(rows)), name, set(patients.reindex(rows).dropna())),
+            )
             for name, rows in parts.items()
         ]
 

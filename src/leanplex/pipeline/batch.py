@@ -14,6 +14,7 @@ from leanplex.io.marker_sheet import MarkerSheet
 from leanplex.io.model_file import load_model
 from leanplex.io.output import files_under, output_folder
 from leanplex.io.project import Project
+from leanplex.memory import spilling_to
 from leanplex.pipeline import staging
 from leanplex.steps.impute import Imputation
 from leanplex.steps.impute_table import Job, Pattern, Record
@@ -53,8 +54,9 @@ def impute_sample(
     folder.mkdir()
     for source, name in zip(project.sources, table_names, strict=True):
         job.require_imputable(source, pattern)
-        outcome = job.run(source, pattern, folder, places)
-        outcome.write(folder, source, name)
+        with spilling_to(folder):
+            outcome = job.run(source, pattern, folder, places)
+            outcome.write(folder, source, name)
         checks += outcome.checks
         about |= {check["sample"]: source.about(check["sample"]) for check in outcome.checks}
     return {

@@ -11,13 +11,13 @@ import pandas as pd
 
 from leanplex.cells.sample import Array, Cells
 from leanplex.errors import InputError, listed
-from leanplex.evaluation.grading import Grading
 from leanplex.evaluation.likeness import Likeness
 from leanplex.evaluation.splits import Split, hold_out, resampling_units
 from leanplex.imputation import IMPUTERS, make_imputer
 from leanplex.imputation.base import Imputer
 from leanplex.imputation.check import FEWEST_CELLS, Reference
 from leanplex.imputation.devices import prefer_one_thread, running_on
+from leanplex.imputation.grading import Grading
 from leanplex.imputation.mae import MaeImputer
 from leanplex.imputation.mevae import MevaeImputer
 from leanplex.imputation.model import Model

@@ -1,13 +1,13 @@
 """Impute one table. The command and the pipeline's tasks both go through here."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from leanplex import names
+from leanplex import memory, names
 from leanplex.cells.sample import Array
 from leanplex.errors import InputError, listed
 from leanplex.imputation.model import Imputed, Model
@@ -108,12 +108,12 @@ class Job:
         parts = source.read(source.find(stains))
         imputer = self.model.imputer
         samples = Cropper([source], imputer.crop_side, scratch)(part.cells for part in parts)
-        results = [self.model.impute(cells, list(columns), self.failed) for cells in samples]
+        each = (self.model.impute(cells, list(columns), self.failed) for cells in samples)
+        values, results = gathered(parts, each, len(columns))
         doubted = [p.cells.sample for p, r in zip(parts, results, strict=True) if r.check.problems]
         refused = doubted if not self.force else []
         header = writer.in_order_of(source.table.header, pattern.header)
         place = Columns.of(header, source.table.name).insert_at
-        values = results[0].values if len(parts) == 1 else in_table_order(parts, results)
         edit = Edit(
             [*header[:place], *columns.values(), *header[place:]],
             added=dict(zip(columns.values(), values.T, strict=True)),
@@ -180,9 +180,21 @@ class Outcome:
             writer.write_table(folder, source, table_name, self.edit)
 
 
-def in_table_order(parts: Sequence[Part], results: Sequence[Imputed]) -> Array:
-    order = np.argsort(np.concatenate([part.rows for part in parts]))
-    return np.asfortranarray(np.concatenate([result.values for result in results])[order])
+def gathered(
+    parts: Sequence[Part], results: Iterator[Imputed], markers: int
+) -> tuple[Array, list[Imputed]]:
+    """The values in the table's order, and the results. Those of a large table go to disk."""
+    if len(parts) == 1:
+        return (only := next(results)).values, [only]
+    cells = sum(len(part.rows) for part in parts)
+    in_order, values, low, high = (memory.zeros((cells, markers)) for _ in range(4))
+    kept, rows = [], slice(0, 0)
+    for part, result in zip(parts, results, strict=True):
+        rows = slice(rows.stop, rows.stop + len(part.rows))
+        in_order[part.rows] = values[rows] = result.values
+        low[rows], high[rows] = result.low, result.high
+        kept.append(Imputed(values[rows], low[rows], high[rows], result.check))
+    return in_order, kept
 
 
 def intervals_of(part: Part, result: Imputed, markers: Sequence[str]) -> dict[str, Array]:
