@@ -1,77 +1,70 @@
-"""`leanplex impute`, file to file, beside pandas with one LightGBM model a marker.
+"""`design` at the paper's size, and `impute` beside pandas with one LightGBM model a marker.
 
-Both run as fresh processes from saved models. The large table repeats a real slide side by side.
-Run accuracy.py first.
+Each runs file to file as a fresh process. The largest table needs 25 GB of disk under TMPDIR.
 """
 
 import pickle
-import resource
-import subprocess
+import shutil
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from accuracy import model_path
-from datasets import report, splits
+from datasets import report
 from lightgbm import LGBMRegressor
-from peers import with_surroundings
+from peers import TRAINING_CELLS, with_surroundings
+from timing import LEANPLEX, timed
+from workloads import BLANKS, PAPER_CELLS, PAPER_CORES, write_cores
 
 import leanplex
 
+SEED = 11
 PEER = """
-import pickle, sys, numpy, pandas
+import pathlib, pickle, sys, numpy, pandas
 from peers import with_surroundings
-panel, boosters = pickle.load(open(sys.argv[2], "rb"))
-table = pandas.read_csv(sys.argv[1])
-inputs = with_surroundings(table, numpy.log1p(table[panel].to_numpy()))
-imputed = {marker: numpy.expm1(booster.predict(inputs)) for marker, booster in boosters.items()}
-table.assign(**imputed).to_csv(sys.argv[3], index=False)
+new, saved, out = map(pathlib.Path, sys.argv[1:])
+panel, boosters = pickle.loads(saved.read_bytes())
+out.mkdir()
+for path in new.glob("core*.csv"):
+    table = pandas.read_csv(path)
+    inputs = with_surroundings(table, numpy.log1p(table[panel].to_numpy()))
+    imputed = {marker: numpy.expm1(booster.predict(inputs)) for marker, booster in boosters.items()}
+    table.assign(**imputed).to_csv(out / path.name, index=False)
 """
 
 
-def seconds(*arguments):
-    """Wall and CPU time of one Python process."""
-
-    def clocks():
-        return np.array(
-            [time.perf_counter(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])]
-        )
-
-    start = clocks()
-    subprocess.run(
-        [sys.executable, *arguments], cwd=Path(__file__).parent, check=True, capture_output=True
-    )
-    return dict(zip(("wall", "CPU"), clocks() - start, strict=True))
-
-
-def compare(folder, copies):
-    split = splits("cycif-two-slides")[0]
-    model = leanplex.load_model(model_path(split))
-    (pilot,), (new,) = split.pilot.values(), split.stained(model.panel).values()
-    inputs = with_surroundings(pilot, np.log1p(pilot[model.panel].to_numpy()))
+def save_peer(pilot, model, path):
+    tables = [pd.read_csv(table) for table in sorted(pilot.glob("core*.csv"))[:10]]
+    inputs = np.concatenate([with_surroundings(t, np.log1p(t[model.panel].values)) for t in tables])
+    rows = np.random.default_rng(0).permutation(len(inputs))[:TRAINING_CELLS]
+    targets = np.log1p(pd.concat(tables)[model.withheld].iloc[rows])
     boosters = {
-        m: LGBMRegressor(verbose=-1, n_jobs=0).fit(inputs, np.log1p(pilot[m])).booster_
-        for m in model.withheld
+        marker: LGBMRegressor(verbose=-1, n_jobs=0).fit(inputs[rows], values).booster_
+        for marker, values in targets.items()
     }
-    (folder / "peer").write_bytes(pickle.dumps((model.panel, boosters)))
-    rows, table = {}, folder / "new.csv"
-    for count in copies:
-        width = 1.1 * np.ptp(new["X_centroid"])
-        cells = pd.concat(
-            [new.assign(X_centroid=new["X_centroid"] + n * width) for n in range(count)]
-        )
-        cells.assign(CellID=np.arange(len(cells)) + 1).to_csv(table, index=False)
-        ours = "impute", table, "--model", model_path(split), "--all-markers", "-o", folder / "out"
-        rows[len(cells), "Leanplex"] = seconds("-m", "leanplex", *ours)
-        rows[len(cells), "LightGBM"] = seconds(
-            "-c", PEER, table, folder / "peer", folder / "peer.csv"
-        )
-    return pd.DataFrame(rows).T
+    path.write_bytes(pickle.dumps((model.panel, boosters)))
+
+
+def main(folder):
+    pilot, rows = write_cores(folder / "pilot", PAPER_CORES, PAPER_CELLS, SEED), {}
+    for options in ([], ["--size=9"]):
+        command = *LEANPLEX, "design", pilot, *options, "-o", folder / "design"
+        rows[" ".join(["design", *options]), PAPER_CELLS, PAPER_CORES] = timed(*command)
+    model = leanplex.load_model(saved := folder / "design/model.leanplex")
+    save_peer(pilot, model, folder / "peer")
+    for cells, cores in ((10**4, 1), (PAPER_CELLS, PAPER_CORES), (10**6, 1), (10**7, 1)):
+        work = folder / "work"
+        new = write_cores(work / "new", cores, cells, SEED + 1, [*model.withheld, *BLANKS])
+        ours = "impute", new, "--model", saved, "--all-markers", "-o", work / "imputed"
+        rows["impute", cells, cores] = timed(*LEANPLEX, *ours)
+        if cells <= 10**6:
+            theirs = sys.executable, "-c", PEER, new, folder / "peer", work / "peer"
+            rows["LightGBM", cells, cores] = timed(*theirs, cwd=Path(__file__).parent)
+        shutil.rmtree(work)
+    report("speed", pd.DataFrame(rows).T)
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        report("speed", compare(Path(folder), list(map(int, sys.argv[1:])) or [1, 100]))
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch))

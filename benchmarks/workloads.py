@@ -13,6 +13,7 @@ from pyarrow import csv
 from leanplex.io.project import open_project
 
 ROUNDS, CHANNELS_PER_ROUND = 9, 4
+BLANKS = ("BG1", "BG2", "BG3")
 PAPER_CELLS, PAPER_CORES = 737_653, 88
 
 

@@ -18,6 +18,7 @@ from leanplex.io.sheets import Sheet
 from leanplex.io.source import Source
 from leanplex.progress import track
 from leanplex.steps.impute_table import Job, Record
+from leanplex.threads import in_parallel
 
 
 @dataclass(frozen=True)
@@ -83,8 +84,9 @@ def impute(
     ):
         links = writer.image_links(project) if images else {}
         places = {image: Path(folder or "", name) for name, image in links.items()}
-        for source in track(project.sources, "Imputing"):
-            outcome = job.run(source, pattern, folder, places)
+        share = in_parallel if job.is_light(project.sources) else map
+        outcomes = share(lambda source: job.run(source, pattern, folder, places), project.sources)
+        for source, outcome in zip(track(project.sources, "Imputing"), outcomes, strict=True):
             result.checks.extend(outcome.checks)
             source_of |= {check["sample"]: source for check in outcome.checks}
             if folder:

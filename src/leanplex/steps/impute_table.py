@@ -22,6 +22,7 @@ from leanplex.io.tables import Edit
 from leanplex.steps.painted import Images
 
 Record = dict[str, Any]
+LIGHT_BYTES = 2**24
 
 
 @dataclass(frozen=True)
@@ -98,6 +99,14 @@ class Job:
             for marker, name in zip(markers, wanted, strict=True)
             if name not in there
         }
+
+    def is_light(self, sources: Sequence[Source]) -> bool:
+        """Whether several tables can be in hand at once. A large one shares out its own work."""
+        if self.images or self.model.imputer.crop_side:
+            return False
+        return all(
+            s.path.stat().st_size < LIGHT_BYTES for s in sources if s.path and s.path.exists()
+        )
 
     def run(
         self, source: Source, pattern: Pattern, scratch: Path | None, places: dict[Path, Path]
