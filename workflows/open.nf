@@ -1,5 +1,5 @@
-include { LEANPLEX_FIND } from '../modules/leanplex/find/main'
-include { stageable     } from './utils/inputs'
+include { LEANPLEX_FIND ; LEANPLEX_FIND as LEANPLEX_FOLLOW } from '../modules/leanplex/find/main'
+include { stageable } from './utils/inputs'
 include { at ; entries ; isFolder ; isLocal ; isServed ; readJson ; resolved } from './utils/storage'
 
 // Every file that could belong to a project, relative to it. Python decides which do.
@@ -40,20 +40,36 @@ def recordsAmong(places) {
     }
 }
 
+// The real address of each table that is reached through a link.
+def linkTargets(rows) {
+    return rows.table.collectEntries { address -> [address, resolved(at(address)).toUriString()] }.findAll { address, target -> address.startsWith('/') && target != address }
+}
+
 // Finds the tables, sheets, images and masks of any INPUT.
 workflow OPEN {
     take:
     inputs // [meta, INPUT, samples file or null, marker sheet or null]
 
     main:
-    LEANPLEX_FIND(
-        inputs.map { meta, source, _samples, _markers ->
-            // In a samplesheet, .. means the parent of its real folder, not of a link to that.
-            def address = (isLocal(source) ? resolved(source.parent).resolve(source.name) : source).normalize().toUriString()
-            source.isDirectory() ? [meta, address, listing(source, 0), []] : [meta, address, [], stageable(source)]
+    sources = inputs.map { meta, source, _samples, _markers ->
+        // In a samplesheet, .. means the parent of its real folder, not of a link to that.
+        def address = (isLocal(source) ? resolved(source.parent).resolve(source.name) : source).normalize().toUriString()
+        source.isDirectory() ? [meta, address, listing(source, 0), []] : [meta, address, [], stageable(source)]
+    }
+    LEANPLEX_FIND(sources)
+
+    // A linked table's records lie beside its target, which only this machine can see.
+    found = LEANPLEX_FIND.out.plan
+        .map { meta, json -> [meta, json, linkTargets(readJson(json).rows)] }
+        .branch { _meta, _json, targets ->
+            linked: targets
+            plain: true
         }
-    )
-    projects = LEANPLEX_FIND.out.plan
+    LEANPLEX_FOLLOW(found.linked.join(sources).map { meta, _json, targets, address, names, source -> [meta + [targets: targets], address, names, source] })
+
+    projects = found.plain
+        .map { meta, json, _targets -> [meta, json] }
+        .mix(LEANPLEX_FOLLOW.out.plan.map { meta, json -> [meta - meta.subMap('targets'), json] })
         .join(inputs)
         .map { meta, json, _source, samples, markers ->
             def plan = readJson(json)

@@ -109,15 +109,19 @@ def test_names_stay_text(pipeline, image, pilot, cli, assert_same_files, tmp_pat
     assert not list(tmp_path.rglob("ran"))
 
 
-def test_a_lone_table_keeps_its_record_of_imputed_columns(pipeline, apart, unseen, model, tmp_path):
+def test_a_linked_table_keeps_its_record_of_imputed_columns(
+    pipeline, image, apart, unseen, model, tmp_path
+):
     leanplex.impute(unseen, model, tmp_path / "once", suffix="_i")
-    table = tmp_path / "once/quantification/9--simulated_cell.csv"
+    (table := tmp_path / "chosen.csv").symlink_to("once/quantification/9--simulated_cell.csv")
 
     done = pipeline(
-        "--step", "impute", "--input", table, "--model", model, "--suffix", "_i", code=1
+        *["-profile", "docker", "--container", image, "--step", "impute"],
+        *["--input", table, "--model", model, "--suffix", "_i"],
+        code=1,
     )
 
-    assert "already has" in done.log
+    assert "Impute the original table" in done.log
     assert not (tmp_path / "results/impute").exists()
 
 

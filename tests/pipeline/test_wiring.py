@@ -46,7 +46,7 @@ def test_every_process_limits_its_threads_and_records_its_versions(root):
 
 def test_a_task_begins_without_heavy_imports(run, tmp_path):
     task = [sys.executable, "-X", "importtime", "-m", "leanplex.pipeline"]
-    layout = '{"files": [], "names": ["quantification/a.csv"]}'
+    layout = '{"files": [], "targets": {}, "names": ["quantification/a.csv"]}'
 
     log = run(*task, "begin", "FIND", "", input=layout, cwd=tmp_path)
     log += run(*task, "find", "/project", cwd=tmp_path)

@@ -63,7 +63,8 @@ def staged(meta, project, numbers, pictured, more) {
     def rows = project.rows[numbers]
     def addresses = addressesOf(project, numbers, pictured)
     def files = addresses.collect { address -> stageable(file(address, glob: false)) }
-    def layout = groovy.json.JsonOutput.toJson([rows: rows, files: addresses, lone: project.lone] + more)
+    def targets = project.targets?.subMap(rows.table) ?: [:]
+    def layout = groovy.json.JsonOutput.toJson([rows: rows, files: addresses, targets: targets, lone: project.lone] + more)
     return [meta, layout, files, stageable(project.samples), stageable(project.markers)]
 }
 

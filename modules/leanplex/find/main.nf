@@ -16,7 +16,7 @@ process LEANPLEX_FIND {
     task.ext.when == null || task.ext.when
 
     script:
-    def layout = groovy.json.JsonOutput.toJson([names: names, files: source ? [address] : []])
+    def layout = groovy.json.JsonOutput.toJson([names: names, files: source ? [address] : [], targets: meta.targets ?: [:]])
     """
     ${begin(task, layout, source)}
     python -m leanplex.pipeline find ${quote(address)} > plan.json

@@ -12,7 +12,7 @@ tools:
 input:
 - meta:
     type: map
-    description: Has an id
+    description: Has an id, and may have targets, the real address of each table that is a link
 - address:
     type: string
     description: The absolute path or URL of the input

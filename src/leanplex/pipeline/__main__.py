@@ -35,7 +35,7 @@ def begin(
     LAYOUT.write_bytes(sys.stdin.buffer.read())
     given = layout()
     rows = given.get("rows", [])
-    staging.restore(given.get("files", []), staged or [], rows)
+    staging.restore(given.get("files", []), staged or [], rows, given.get("targets", {}))
     staging.write_samplesheet(rows)
     # A lone table may hold scores, not cells, so `order` must be given it as it came.
     source = staging.local(rows[0]["table"]) if given.get("lone") else staging.SAMPLESHEET
@@ -46,7 +46,8 @@ def begin(
 def find(address: str) -> None:
     """Print the plan of a staged file, or of a folder's listing."""
     given = layout()
-    plan = plan_file(address) if given["files"] else plan_folder(address, given["names"])
+    names, targets = given["names"], given["targets"]
+    plan = plan_file(address, targets) if given["files"] else plan_folder(address, names, targets)
     print(json.dumps(plan))
 
 

@@ -10,6 +10,8 @@ from leanplex.io.layout import FILES
 from leanplex.io.places import in_project, sheet_records
 
 Row = Mapping[str, str]
+# The real address of each table that the user gave as a link.
+Targets = Mapping[str, str]
 ROOT, SAMPLESHEET = Path("input"), Path("samplesheet.csv")
 
 
@@ -20,18 +22,23 @@ def local(address: str) -> Path:
     return path
 
 
-def restore(addresses: Sequence[str], staged: Sequence[Path], rows: Sequence[Row]) -> None:
-    """Give files their names and folders back: both say how a table is read."""
-    for address, file in zip(addresses, staged, strict=True):
+def restore(
+    addresses: Sequence[str], staged: Sequence[Path], rows: Sequence[Row], targets: Targets
+) -> None:
+    """Give files their names, folders and links back: all say how a table is read."""
+    real = [targets.get(address, address) for address in addresses]
+    for address, file in dict(zip(real, staged, strict=True)).items():
         if file.is_symlink():
             local(address).symlink_to(file.resolve())
         else:
             file.rename(local(address))
-    for table in (local(row["table"]) for row in rows):
+    for table in (local(targets.get(row["table"], row["table"])) for row in rows):
         if table.exists() and is_parted_from_records(table):
             original = table.resolve()
             table.unlink()
             shutil.copyfile(original, table)
+    for address in targets.keys() & addresses:
+        local(address).symlink_to(local(targets[address]).absolute())
 
 
 def is_parted_from_records(table: Path) -> bool:
