@@ -63,8 +63,11 @@ def test_a_panel_of_size_k_has_k_markers_and_keeps_the_rules(method, seed):
     assert not every_panel(rules, rules.largest + 1)
 
 
+@pytest.mark.parametrize("few_markers", [0, COUNT])
 @pytest.mark.parametrize("seed", range(12))
-def test_correlation_equals_enumeration(seed):
+def test_correlation_equals_enumeration(seed, few_markers, monkeypatch):
+    monkeypatch.setattr("leanplex.selection.correlation.FEW_MARKERS", few_markers)
+    monkeypatch.setattr("leanplex.selection.correlation.FIRST_OFFER", 1)
     evidence, rules, size = random_case(seed)
 
     def worth(panel):

@@ -71,6 +71,13 @@ class Cells:
         return self.take(np.sort(np.argpartition(distance, size)[:size]))
 
 
+class ByMarker:
+    """A dataclass whose arrays each have a row for every marker."""
+
+    def of(self, markers: Rows | int) -> Self:
+        return type(self)(**{name: values[markers] for name, values in vars(self).items()})
+
+
 def as_slice(rows: Array) -> Rows:
     """Rising rows as a slice if they have no gap, so that taking them copies nothing."""
     return slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] < len(rows) else rows

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from leanplex.cells.ranks import column_means, column_spreads, positive_quantiles
-from leanplex.cells.sample import Array, Cells, thin_out
+from leanplex.cells.sample import Array, ByMarker, Cells, thin_out
 
 CELLS_PER_SAMPLE, MOST_CELLS = 5000, 200_000
 # A low quantile follows the gain, and moves little with the mix of cell types.
@@ -29,7 +29,7 @@ def relative_gains(truth: Array, imputed: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class Scale:
+class Scale(ByMarker):
     """Per marker: a level is arcsinh(x / cofactor), standardised on the pilot."""
 
     cofactor: Array
@@ -58,9 +58,6 @@ class Scale:
             gain_low=gains.min(axis=0),
             gain_high=gains.max(axis=0),
         )
-
-    def of(self, columns: Array | slice) -> Self:
-        return type(self)(**{name: values[columns] for name, values in vars(self).items()})
 
     def to_levels(self, values: Array) -> Array:
         levels = (np.arcsinh(values / self.cofactor) - self.centre) / self.spread

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from leanplex.cells.sample import Array
+from leanplex.cells.sample import Array, ByMarker
 from leanplex.cells.scaling import Scale, relative_gains
 
 # Errors grow with the imputed value, so bright cells get bands of their own.
@@ -19,7 +19,7 @@ SOME_ZEROS = 0.025
 
 
 @dataclass(frozen=True, eq=False)
-class Intervals:
+class Intervals(ByMarker):
     """In levels. Per marker and band: the imputed level, and the truth's bounds around it.
 
     `usual` holds the bounds of 90% of the pilot's cells, which is all one knows with no imputer.
@@ -41,14 +41,11 @@ class Intervals:
         level, low, high = np.reshape(bands, (-1, len(BANDS) - 1, 3)).transpose(2, 0, 1)
         return cls(level, low, high, np.reshape(usual, (-1, 2)))
 
-    def of(self, columns: Array) -> Self:
-        return type(self)(**{name: values[columns] for name, values in vars(self).items()})
-
     def around(self, imputed: Array, scale: Scale, trust: Array) -> tuple[Array, Array]:
         """Low and high bounds. `trust` is by marker, in one row or in one for each cell."""
         lows, highs = (np.empty(imputed.shape, order="F") for _ in range(2))
         for marker, values in enumerate(imputed.T):
-            own_scale, bands = scale.of(np.array(marker)), self.level[marker]
+            own_scale, bands = scale.of(marker), self.level[marker]
             levels = own_scale.to_levels(values)
             beyond = levels - levels.clip(bands[0], bands[-1])
             low = np.interp(levels, bands, self.low[marker]) + beyond.clip(max=0)

@@ -9,7 +9,7 @@ from scipy.special import ndtr
 
 from leanplex import memory
 from leanplex.cells.ranks import BRIGHT_SHARE, tie_edges
-from leanplex.cells.sample import Array
+from leanplex.cells.sample import Array, ByMarker
 from leanplex.cells.scaling import Scale, relative_gains
 from leanplex.threads import for_each
 
@@ -18,7 +18,7 @@ SURELY_ZERO = 0.8
 
 
 @dataclass(frozen=True, eq=False)
-class Spread:
+class Spread(ByMarker):
     """Per marker, a fixed rising map from the pilot's estimated levels to its stained intensities.
 
     The map is the same for every sample, so one that lacks a cell type gets no bright cells.
@@ -37,15 +37,12 @@ class Spread:
         maps = map(fit_marker, np.concatenate(levels).T, truth.T)
         return cls(*map(np.array, zip(*maps, strict=True)))
 
-    def of(self, columns: Array) -> Self:
-        return type(self)(**{name: values[columns] for name, values in vars(self).items()})
-
     def columns(self, order: Array, level: Array, scale: Scale) -> Array:
         """Map each marker's levels, and hand the results to the cells in the order of `order`."""
         columns = memory.zeros(level.shape)
 
         def fill(marker: int) -> None:
-            rising = self.of(np.array(marker)).rising(level[:, marker], scale.of(np.array(marker)))
+            rising = self.of(marker).rising(level[:, marker], scale.of(marker))
             columns[:, marker] = hand_out(rising, order[:, marker])
 
         for_each(fill, range(level.shape[1]))

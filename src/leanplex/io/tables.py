@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -83,21 +84,14 @@ class Table(ABC):
         ]
 
 
+@dataclass(frozen=True, eq=False)
 class Edit:
-    """Changes to a table. Whatever is not named here comes through exactly."""
+    """Changes to a table. What is not named here, or is `replaced` by NaN, stays exactly."""
 
-    def __init__(
-        self,
-        header: Sequence[str],
-        added: Mapping[str, Array] | None = None,
-        replaced: Mapping[str, Array] | None = None,
-        kept: Array | None = None,
-    ) -> None:
-        self.header = list(header)
-        self.added = added or {}
-        # NaN leaves a value as it is.
-        self.replaced = replaced or {}
-        self.kept = kept
+    header: Sequence[str]
+    added: Mapping[str, Array] = field(default_factory=dict)
+    replaced: Mapping[str, Array] = field(default_factory=dict)
+    kept: Array | None = None
 
 
 class TextTable(Table):

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-import pandas as pd
 
 from leanplex import names
 from leanplex.cells.channels import Channel
@@ -24,9 +23,10 @@ class Request:
     ignore: Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        budgets = ("size", "rounds", "target", "panel")
-        if len(given := [f"--{name}" for name in budgets if getattr(self, name) is not None]) > 1:
-            raise InputError(f"{' and '.join(given)} conflict: each sets the size. Give one.")
+        if len(self.budgets) > 1:
+            raise InputError(
+                f"{' and '.join(self.budgets)} conflict: each sets the size. Give one."
+            )
         for name in ("size", "rounds"):
             if getattr(self, name) is not None and getattr(self, name) < 1:
                 raise InputError(f"--{name} is {getattr(self, name)}. It must be at least 1.")
@@ -53,6 +53,12 @@ class Request:
                 f"--keep and --panel conflict: the panel lacks {listed(outside)}. Add it there."
             )
         return replace(self, **lists)  # type: ignore[arg-type]
+
+    @property
+    def budgets(self) -> list[str]:
+        """The options given that set the panel's size."""
+        options = ("size", "rounds", "target", "panel")
+        return [f"--{name}" for name in options if getattr(self, name) is not None]
 
     @property
     def named(self) -> set[str]:
@@ -109,24 +115,3 @@ class Request:
                     f"share channel {filters[row][0]}, and need a round each. Allow more rounds."
                 )
         return Rules(rules.keep, rules.withhold | blocked, rows, rounds)
-
-
-def staining_plan(panel: Sequence[Channel], nuclear: Channel | None) -> pd.DataFrame:
-    """Round by channel. Each channel takes its antibodies in the pilot's order."""
-    columns = ["round", "channel", "marker_name", "pilot_round"]
-    antibodies = sorted((c for c in panel if c != nuclear), key=lambda c: c.round or 0)
-    if any(channel.filter is None for channel in panel):
-        return pd.DataFrame(columns=columns)
-    plan = pd.DataFrame([(0, c.filter, c.name, c.round) for c in antibodies], columns=columns)
-    plan["round"] = plan.groupby("channel").cumcount() + 1
-    rows = list(plan.itertuples(index=False, name=None))
-    if nuclear:
-        free = set(range(1, max(plan["round"], default=1) + 1))
-        free -= set(plan["round"][plan["channel"] == nuclear.filter])
-        rows += [(turn, nuclear.filter, nuclear.name, nuclear.round) for turn in free or [0]]
-    order = list(dict.fromkeys(c.filter for c in [*([nuclear] if nuclear else []), *panel]))
-    if all(str(name).isdecimal() for name in order):
-        order.sort(key=lambda name: int(str(name)))
-    rows.sort(key=lambda row: (row[0], order.index(row[1])))
-    plan = pd.DataFrame(rows, columns=columns)
-    return plan.assign(round=plan["round"] - plan["round"].min() + 1)

@@ -6,11 +6,12 @@ from importlib.metadata import version
 
 import pandas as pd
 
-from leanplex.cells.sample import Array, Cells
+from leanplex.cells.sample import Cells
 from leanplex.errors import listed
 from leanplex.evaluation.splits import Split
 from leanplex.imputation.model import Description, Marker
 from leanplex.selection.request import Request
+from leanplex.steps.design_panel import Choice
 
 
 def panel_table(
@@ -54,9 +55,8 @@ def describe(
     )
 
 
-def how_chosen(
-    request: Request, method: str, split: Split, vetoed: Array, stains_all: bool
-) -> list[str]:
+def how_chosen(request: Request, method: str, imputer: str, choice: Choice) -> list[str]:
+    split, vetoed = choice.split, choice.vetoed
     if request.panel:
         notes = ["The panel is the one given by --panel."]
     elif request.size or request.rounds:
@@ -69,9 +69,9 @@ def how_chosen(
             "No size was given, so the panel is the smallest found that recovers every withheld "
             "marker well enough: none is poor."
         ]
-    if len(vetoed):
+    if vetoed:
         notes.append(f"Also stained, for being poor on the held-out data: {listed(vetoed, 12)}.")
-    if stains_all:
+    if not choice.grading.withheld:
         notes.append("No marker is withheld. Give --size or --rounds to see what a budget costs.")
     if split.unit == "regions":
         notes.append(
@@ -83,4 +83,6 @@ def how_chosen(
     else:
         held = listed(cells.sample for cells in split.held_out)
         notes.append(f"Grades come from held-out {split.unit} (sample {held}).")
+    if imputer == "mevae":
+        notes.append("The curve and the panel's size are the table imputer's, not the ME-VAE's.")
     return notes

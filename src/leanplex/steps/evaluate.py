@@ -28,6 +28,7 @@ from leanplex.io.output import output_folder
 from leanplex.io.project import Input, Project, open_project
 from leanplex.io.sheets import Sheet, write_summary
 from leanplex.progress import track
+from leanplex.report.pages import evaluate_page
 from leanplex.steps.portraits import likeness_of
 from leanplex.threads import in_parallel
 
@@ -108,8 +109,6 @@ def evaluate(
         likeness = likeness_of(model.imputer, cells, withheld, crop)
         evaluation = Evaluation(metrics, clusters, types, notes, likeness)
         if folder:
-            from leanplex.report.pages import evaluate_page
-
             for name, table in vars(evaluation).items():
                 if isinstance(table, pd.DataFrame):
                     write_summary(table, folder / f"{name}.csv")

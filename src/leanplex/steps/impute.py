@@ -17,6 +17,7 @@ from leanplex.io.project import Input, open_project
 from leanplex.io.sheets import Sheet
 from leanplex.io.source import Source
 from leanplex.progress import track
+from leanplex.report.pages import impute_page
 from leanplex.steps.impute_table import Job, Record
 from leanplex.threads import in_parallel
 
@@ -103,8 +104,6 @@ def impute(
                 f"{project.name} cannot be imputed, as {reasons[0]}. Give it on the pilot's scale."
             )
         if folder:
-            from leanplex.report.pages import impute_page
-
             pattern.sheet.rows.to_csv(folder / "markers.csv", index=False)
             writer.write_surroundings(folder, project, source_of)
             impute_page(folder, job.model.description, result.checks)

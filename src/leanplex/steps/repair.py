@@ -23,6 +23,7 @@ from leanplex.io.project import Input, Project, open_project
 from leanplex.io.sheets import Sheet, write_summary
 from leanplex.io.source import REPAIRS, Part, Source
 from leanplex.io.tables import Edit
+from leanplex.report.pages import repair_page
 
 FEWEST_INTACT = 200
 MOSTLY_LOST = 0.5
@@ -100,8 +101,6 @@ def repair(
             else:
                 result.tables[source.name if source.primary else name] = source.table.edited(edit)
         if folder:
-            from leanplex.report.pages import repair_page
-
             writer.write_marker_sheet(folder, project.sources[0], [])
             writer.write_surroundings(folder, project, {p.cells.sample: s for s, p in read})
             repair_page(folder, vars(result), [(part.cells, part.losses) for part in parts])
