@@ -8,7 +8,6 @@ import subprocess
 import sys
 import tempfile
 import time
-import timeit
 from itertools import product
 from pathlib import Path
 
@@ -63,7 +62,13 @@ def crop(image, mask, side=16):
 
 
 def seconds(function, *arguments):
-    return min(timeit.repeat(lambda: function(*arguments), repeat=3, number=1))
+    """Wall time and CPU time, each the least of three runs."""
+    runs = []
+    for _ in range(3):
+        start = np.array([time.perf_counter(), time.process_time()])
+        function(*arguments)
+        runs.append([time.perf_counter(), time.process_time()] - start)
+    return np.min(runs, axis=0)
 
 
 def speed():
@@ -75,8 +80,9 @@ def speed():
         "crop to 16": (looped, seconds(crop, *files)),
         "crop to 32": (looped, seconds(crop, *files, 32)),
     }
-    table = pd.DataFrame(rows, index=["regionprops s", "Leanplex s"]).T
-    report("pixels-speed", table.assign(times=table["regionprops s"] / table["Leanplex s"]))
+    for clock, name in enumerate(["wall", "cpu"]):
+        table = pd.DataFrame(np.array([*rows.values()])[..., clock], rows, ["loop s", "Leanplex s"])
+        report(f"pixels-speed-{name}", table.assign(times=table["loop s"] / table["Leanplex s"]))
 
 
 def write_slide(image, mask):
