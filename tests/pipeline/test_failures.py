@@ -109,7 +109,9 @@ def test_when_every_sample_fails_no_earlier_table_stays(pipeline, stained, model
     assert not [path for path in tmp_path.glob("results/impute/**/*") if path.is_file()]
 
 
-def test_a_mistake_in_the_options_stops_the_run_once(pipeline, stained, model, tmp_path):
+def test_a_mistake_in_the_options_stops_the_run_once(pipeline, configure, stained, model, tmp_path):
+    # It gets as far as the mistake only because this is cut down to what the machine has.
+    configure("process { withName: LEANPLEX_IMPUTE { cpus = 9999; memory = 100.TB } }")
     panel = ",".join(pd.read_csv(stained / "markers.csv")["marker_name"])
 
     done = pipeline(

@@ -1,5 +1,7 @@
 """Steps on pixels and on whole cohorts give through Nextflow what the command line gives."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,7 +14,7 @@ pytestmark = pytest.mark.slow
 
 
 def test_a_pixel_model_is_trained_and_paints_images(
-    pipeline, image, apart, pilot, cli, assert_same_files, tmp_path
+    pipeline, run, image, apart, configure, pilot, cli, assert_same_files, tmp_path
 ):
     panel, new, out = (
         ["DNA1", "CD3", "PanCK", "CD20", "SMA"],
@@ -20,14 +22,21 @@ def test_a_pixel_model_is_trained_and_paints_images(
         tmp_path / "results",
     )
     write_tma(new, range(9, 11), stained=panel)
+    # The same image under another name stands in for the GPU's, and Docker is not asked for one.
+    run("docker", "tag", image, "stand-in:gpu")
+    configure("process { withName: '.*' { containerOptions = '' } }")
+    profile = ["-profile", "docker,gpu", "--container", image, "--gpu_container", "stand-in:gpu"]
+
     done = pipeline(
-        *["-profile", "docker", "--container", image],
+        *profile,
         *["--step", "impute", "--pilot", pilot, "--input", new],
         *["--imputer", "mae", "--steps", 20, "--panel", ",".join(panel)],
         *["--images", "--all_markers", "--force"],
     )
 
-    assert done.given_images == {"LEANPLEX_DESIGN", "LEANPLEX_IMPUTE"}
+    used = json.loads((out / "pipeline_info/impute.json").read_text())["versions"]
+    on_gpu = {name.split(":")[-1] for name in used if used[name]["image"] == "stand-in:gpu"}
+    assert on_gpu == done.given_images == {"LEANPLEX_DESIGN", "LEANPLEX_IMPUTE"}
     assert ".tif" not in "".join(done.files(".command.run", "SURVEY"))
     options = ["--model", out / "design/model.leanplex", "--images", "--all-markers", "--force"]
     assert cli("impute", new, *options, "-o", tmp_path / "cli").code == 0
@@ -39,6 +48,10 @@ def test_a_pixel_model_is_trained_and_paints_images(
         for image in images:
             image.unlink()
     assert_same_files(out / "impute", tmp_path / "cli")
+
+    stub = pipeline(*profile, "-stub", "--step", "evaluate", "--input", pilot, *options[:2])
+    assert stub.given_images == {"LEANPLEX_EVALUATE"}
+    assert "stand-in:gpu" in stub.files(".command.run", "EVALUATE")[0]
 
 
 def test_order_of_a_score_table(pipeline, cli, tmp_path):

@@ -14,11 +14,13 @@ workflow {{
     def process = nextflow.Global.config.process
     def closures = process['withLabel:process_gpu']
     closures += process.subMap('errorStrategy', 'beforeScript')
-    closures.image = closures.remove('ext').image
+    def ext = closures.remove('ext')
+    closures.image = ext.image
     def given = new groovy.json.JsonSlurper().parse(file('given.json').toFile())
     def tasks = given.tasks.collect {{ task ->
         def s = [task: task, workflow: [containerEngine: task.engine], params: params]
         s.projectDir = '.'
+        ext.each {{ name, closure -> task.ext[name] = closure.rehydrate(s, s, s).call() }}
         closures.collectEntries {{ name, closure -> [name, closure.rehydrate(s, s, s).call()] }}
     }}
     def faults = given.clouds.collect {{ c -> cloudFaults(c.config, c.work, c.images) }}
@@ -29,13 +31,18 @@ workflow {{
 
 @pytest.fixture
 def evaluate(nextflow, root, tmp_path):
+    (tmp_path / "nextflow.config").write_text(f"""
+        includeConfig '{root}/nextflow.config'
+        process.queue = {{ "try-${{task.attempt}}" }}
+        process.clusterOptions = '--account=lab'
+    """)
+
     def evaluate(tasks=(), clouds=()):
         plain = {"executor": "local", "exitStatus": 1, "attempt": 1, "maxRetries": 2, "ext": {}}
         given = {"tasks": [plain | task for task in tasks], "clouds": clouds}
         (tmp_path / "given.json").write_text(json.dumps(given))
         (tmp_path / "main.nf").write_text(EVALUATE.format(root=root))
-        options = ["--queue", "any", "--gpu_queue", "gpus", "--cluster_options=--account=lab"]
-        nextflow("-C", root / "nextflow.config", "run", "main.nf", "-profile", "gpu", *options)
+        nextflow("run", "main.nf", "-profile", "gpu", "--gpu_queue", "gpus")
         return json.loads((tmp_path / "found.json").read_text())
 
     return evaluate
@@ -62,9 +69,9 @@ def test_each_executor_and_engine_asks_for_a_gpu_in_its_own_way(evaluate):
 
     for (executor, engine), on, off in zip(expected, found[::2], found[1::2], strict=True):
         assert (on["accelerator"], on["containerOptions"]) == expected[executor, engine]
-        assert on["clusterOptions"] == "--account=lab" + " --gres=gpu:1" * (executor == "slurm")
+        assert on["clusterOptions"] == "--gres=gpu:1 " * (executor == "slurm") + "--account=lab"
         assert (on["image"], on["queue"]) == ("leanplex:0.1.0-gpu", "gpus")
-        assert (off["image"], off["queue"]) == ("leanplex:0.1.0", "any")
+        assert (off["image"], off["queue"]) == ("leanplex:0.1.0", "try-1")
         assert off["clusterOptions"] == "--account=lab"
         assert not any(off[name] for name in ("accelerator", "containerOptions", "machineType"))
         assert on["beforeScript"] == ""
@@ -151,7 +158,7 @@ def test_slurm_retries_killed_jobs_with_more_and_gives_out_its_gpu(
     jobs = done.files(".command.run", "DESIGN")
     assert [re.search(r"--mem (\d+)", job)[1] for job in jobs] == ["6144", "12288", "18432"]
     assert [re.search(r"-t (\d+)", job)[1] for job in jobs] == ["04", "08", "12"]
-    assert all("#SBATCH --nice=1 --gres=gpu:1" in job and "#SBATCH -p gpu" in job for job in jobs)
+    assert all("#SBATCH --gres=gpu:1 --nice=1" in job and "#SBATCH -p gpu" in job for job in jobs)
     others = done.files(".command.run", "IMPUTE")
     assert all("#SBATCH --nice=1" in job and "--gres" not in job for job in others)
     assert (tmp_path / "results/impute/report.html").exists()
