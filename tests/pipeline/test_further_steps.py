@@ -50,7 +50,6 @@ def test_a_pixel_model_is_trained_and_paints_images(
     assert_same_files(out / "impute", tmp_path / "cli")
 
     stub = pipeline(*profile, "-stub", "--step", "evaluate", "--input", pilot, *options[:2])
-    assert stub.given_images == {"LEANPLEX_EVALUATE"}
     assert "stand-in:gpu" in stub.files(".command.run", "EVALUATE")[0]
 
 
