@@ -15,7 +15,7 @@ from pixels_data import DATA, cropped, withheld_spearman
 
 from leanplex.imputation.mae import MaeImputer
 from leanplex.imputation.mevae import MevaeImputer
-from leanplex.imputation.pixel import Training
+from leanplex.imputation.pixel_settings import Training
 from leanplex.imputation.table import TableImputer
 from leanplex.selection import METHODS
 from leanplex.selection.problem import Evidence, Rules

@@ -8,7 +8,7 @@ from pixels_data import cropped, withheld_spearman
 
 from leanplex.cells.sample import positions_of
 from leanplex.imputation import IMPUTERS, make_imputer
-from leanplex.imputation.pixel import Training
+from leanplex.imputation.pixel_settings import Training
 from leanplex.io.model_file import open_archive, write_archive
 
 KEPT = RESULTS / "pixels"

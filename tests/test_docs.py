@@ -4,20 +4,40 @@ import re
 import shlex
 from pathlib import Path
 
+import pandas as pd
 import pytest
+from manual import ROOT, blocks, commands
 
-ROOT = Path(__file__).parents[1]
+from leanplex.simulation import write_tma
+
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+@pytest.mark.slow
+def test_the_readmes_two_commands_run(cli, pilot, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    design, impute = (shlex.split(command)[1:] for command in commands("README.md")[:2])
+    Path("pilot").symlink_to(pilot)
+    assert cli(*design).code == 0
+    panel = pd.read_csv("design/panel.csv").groupby("role")["marker_name"].agg(list)
+    write_tma(Path("new"), range(9, 10), stained=panel["stain"])
+    assert cli(*impute).code == 0
+    (table,) = Path("imputed/quantification").iterdir()
+    assert set(panel["impute"]) < set(pd.read_csv(table))
+
+
+def test_every_page_with_an_example_is_read_by_a_test():
+    tests = "".join(path.read_text() for path in ROOT.glob("tests/**/*.py"))
+    for page in PAGES:
+        if not page.name.startswith("benchmarks") and "```" in page.read_text():
+            assert f'{page.name}"' in tests
+            assert not blocks(page, ""), f"{page.name} has a block that names no language"
 
 
 @pytest.mark.slow
 def test_the_walkthrough_and_the_api_example_run(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    runs = [cli(*shlex.split(command)[1:]) for command in blocks("docs/walkthrough.md", "sh")]
+    runs = [cli(*shlex.split(command)[1:]) for command in commands("docs/walkthrough.md")]
     assert [run.code for run in runs] == [0] * 5
     assert "All data in this demo is simulated." in runs[0].out
     assert len(list(tmp_path.glob("imputed/quantification/*.csv"))) == 4

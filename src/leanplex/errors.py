@@ -1,10 +1,15 @@
 """The one error that users are meant to see."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 
 class InputError(ValueError):
     """A mistake in the input. The message names the file, the cause and the mend."""
+
+
+def require_choice(option: str, value: str, choices: Collection[str]) -> None:
+    if value not in choices:
+        raise InputError(f"{option} {value} is not known. Use one of {', '.join(choices)}.")
 
 
 def listed(names: Iterable[object], most: int = 8) -> str:

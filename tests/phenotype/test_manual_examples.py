@@ -1,6 +1,5 @@
 """The examples on the pages of `phenotype`, `order` and `signatures` run. The data is simulated."""
 
-import re
 import shlex
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -8,16 +7,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from manual import blocks, commands
 
 from leanplex.signatures.presets import PRESETS
 from leanplex.simulation import write_tma
 
 pytestmark = pytest.mark.slow
-DOCS = Path(__file__).parents[2] / "docs"
-
-
-def shown(page, language):
-    return "".join(re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.DOTALL))
 
 
 @pytest.fixture
@@ -26,12 +21,12 @@ def follow(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def follow(page, before=lambda command: None):
-        for line in shown(page, "sh").splitlines():
+        for line in commands(f"docs/{page}"):
             _, *arguments = shlex.split(line)
             before(arguments[0])
             run = cli(*arguments)
             assert run.code == 0, f"{line}\n{run.err}"
-        exec(shown(page, "python"), defined := {})
+        exec("".join(blocks(f"docs/{page}", "python")), defined := {})
         return defined
 
     return follow

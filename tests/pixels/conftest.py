@@ -1,6 +1,5 @@
 """Small images and projects. All of them are simulated."""
 
-import re
 import shlex
 from contextlib import chdir, contextmanager
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tifffile
+from manual import commands
 
 import leanplex
 from leanplex.cli.main import app
@@ -83,9 +83,7 @@ def stained_core(tmp_path_factory):
 @pytest.fixture(scope="session")
 def shown():
     """The arguments of the manual's two commands on images, by command."""
-    page = (Path(__file__).parents[2] / "docs/images.md").read_text()
-    (block,) = re.findall(r"```sh\n(.*?)```", page, re.DOTALL)
-    design, impute = (shlex.split(line)[1:] for line in block.splitlines())
+    design, impute = (shlex.split(line)[1:] for line in commands("docs/images.md"))
     return {"design": design, "impute": impute}
 
 

@@ -14,7 +14,7 @@ from leanplex.imputation import base, devices, network, pixel_training
 from leanplex.imputation.base import Estimate
 from leanplex.imputation.mae import MaeImputer
 from leanplex.imputation.mevae import MevaeImputer
-from leanplex.imputation.pixel import Training
+from leanplex.imputation.pixel_settings import Training
 from leanplex.imputation.table import TableImputer
 from leanplex.io.checkpoints import Checkpoints
 from leanplex.io.model_file import open_archive, write_archive

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy import ndimage
+import scipy  # It loads ndimage on first use, which spares a report without pictures.
 
 from leanplex.cells.ranks import column_means
 from leanplex.cells.sample import Array
@@ -33,16 +33,16 @@ class Portraits:
     def scores(self) -> Array:
         """Markers x cells x `MEASURES`."""
         rng = np.random.default_rng(0)
-        cross = ndimage.generate_binary_structure(2, 1)[None]
-        misdrawn = ndimage.binary_erosion(self.inside, cross)
-        misdrawn[1::2] = ndimage.binary_dilation(self.inside[1::2], cross)
+        cross = scipy.ndimage.generate_binary_structure(2, 1)[None]
+        misdrawn = scipy.ndimage.binary_erosion(self.inside, cross)
+        misdrawn[1::2] = scipy.ndimage.binary_dilation(self.inside[1::2], cross)
         scores = []
         for stained, imputed in zip(self.stained, self.imputed, strict=True):
             truth, dice = stained * self.inside, rng.random(stained.shape)
             speckled = np.where(dice < SALT_AND_PEPPER, dice < SALT_AND_PEPPER / 2, stained)
             others = [
                 imputed,
-                ndimage.gaussian_filter(stained, (0, 1, 1)) * self.inside,
+                scipy.ndimage.gaussian_filter(stained, (0, 1, 1)) * self.inside,
                 speckled * self.inside,
                 stained * misdrawn,
                 np.zeros_like(truth),
@@ -71,7 +71,7 @@ def ssim(first: Array, second: Array) -> Array:
     edge, pixels = SSIM_WINDOW // 2, SSIM_WINDOW**2
 
     def local(values: Array) -> Array:
-        means = ndimage.uniform_filter(values, SSIM_WINDOW, axes=(-2, -1))
+        means = scipy.ndimage.uniform_filter(values, SSIM_WINDOW, axes=(-2, -1))
         return np.asarray(means[..., edge:-edge, edge:-edge])
 
     one, other, unbiased = local(first), local(second), pixels / (pixels - 1)

@@ -4,7 +4,8 @@ from leanplex.imputation.base import Imputer
 from leanplex.imputation.linear import LinearImputer
 from leanplex.imputation.mae import MaeImputer
 from leanplex.imputation.mevae import MevaeImputer
-from leanplex.imputation.pixel import PixelImputer, Training
+from leanplex.imputation.pixel import PixelImputer
+from leanplex.imputation.pixel_settings import Training
 from leanplex.imputation.substitution import SubstitutionImputer
 from leanplex.imputation.table import TableImputer
 

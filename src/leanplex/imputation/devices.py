@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from leanplex.errors import InputError
+from leanplex.errors import InputError, require_choice
 
 DEVICES = ("auto", "cpu", "gpu")
 asked: ContextVar[str] = ContextVar("device", default="auto")
@@ -43,8 +43,7 @@ def device_name() -> str:
 @contextmanager
 def running_on(device: str, *, needed: bool = True) -> Iterator[None]:
     """Run the block's networks on `device`. If Keras is not `needed`, only check the choice."""
-    if device not in DEVICES:
-        raise InputError(f"--device {device} is not known. Use one of {', '.join(DEVICES)}.")
+    require_choice("--device", device, DEVICES)
     if device == "gpu" and not gpus():
         raise InputError(
             "--device gpu was given, but no GPU was found. Check the driver and that leanplex[gpu] "

@@ -10,7 +10,8 @@ from leanplex.cells.views import Views
 from leanplex.imputation import network
 from leanplex.imputation.base import Estimate
 from leanplex.imputation.lessons import head_targets
-from leanplex.imputation.pixel import Arrays, Draw, PixelImputer, Preset
+from leanplex.imputation.pixel import PixelImputer
+from leanplex.imputation.pixel_settings import Arrays, Draw, Preset
 from leanplex.imputation.table import TableImputer, from_heads
 
 CELLS = 200_000

@@ -8,7 +8,8 @@ import numpy as np
 from leanplex.cells.sample import Array, Cells, positions_of
 from leanplex.cells.views import Views
 from leanplex.imputation.base import Estimate
-from leanplex.imputation.pixel import Arrays, Draw, PixelImputer, Preset, tickets
+from leanplex.imputation.pixel import PixelImputer, tickets
+from leanplex.imputation.pixel_settings import Arrays, Draw, Preset
 
 CELLS = 400_000
 LATENT = 128

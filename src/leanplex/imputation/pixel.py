@@ -3,9 +3,9 @@
 import hashlib
 from abc import abstractmethod
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -15,47 +15,9 @@ from leanplex.cells.views import Views
 from leanplex.errors import InputError
 from leanplex.imputation.base import Imputer
 from leanplex.imputation.devices import prefer_one_thread
+from leanplex.imputation.pixel_settings import PRESETS, Arrays, Draw, Preset, Training
 
-PRESETS = ("cpu", "published")
 CELLS_AT_ONCE = 256
-Arrays = dict[str, Array]
-# A network's inputs and targets for one step.
-Draw = Callable[[np.random.Generator], tuple[Arrays, Arrays]]
-
-
-class Store(Protocol):
-    """Where a training keeps its state, under a name that tells it from any other."""
-
-    def load(self, name: str) -> list[Array] | None: ...
-
-    def save(self, name: str, state: Sequence[Array]) -> None: ...
-
-
-@dataclass(frozen=True, kw_only=True)
-class Training:
-    """`steps` overrides the preset's number."""
-
-    preset: str = "cpu"
-    steps: int | None = None
-    checkpoints: Store | None = None
-
-    def __post_init__(self) -> None:
-        if self.preset not in PRESETS:
-            raise InputError(f"--preset {self.preset} is not known. Use {' or '.join(PRESETS)}.")
-        if self.steps is not None and self.steps < 1:
-            raise InputError(f"--steps is {self.steps}. It must be 1 or more.")
-
-
-@dataclass(frozen=True, kw_only=True)
-class Preset:
-    """`sizes` are the network's own arguments."""
-
-    side: int
-    sizes: Mapping[str, Any]
-    batch: int
-    steps: int
-    rate: float
-    weight_decay: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +26,7 @@ class PixelViews(Views):
 
     crops: Array
 
-    def take(self, rows: Array | slice) -> Self:
+    def take(self, rows: Rows) -> Self:
         return type(self)(**{name: values[rows] for name, values in vars(self).items()})
 
     def showing(self, shown: Array) -> Self:

@@ -10,7 +10,7 @@ from leanplex.cells.sample import Array
 from leanplex.errors import InputError
 from leanplex.imputation.backend import keras, ops
 from leanplex.imputation.devices import device_name, training_precision
-from leanplex.imputation.pixel import Arrays, Draw, Preset, Store
+from leanplex.imputation.pixel_settings import Arrays, Draw, Preset, Store
 from leanplex.progress import track
 from leanplex.threads import in_parallel
 

@@ -5,6 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from leanplex import names
 from leanplex.cells.sample import Array, Cells
@@ -73,13 +75,15 @@ def read_cell_types(sheet: Sheet) -> pd.DataFrame:
     }
     rows = read_sheet(sheet, known)
     require_columns(rows, "CellID", "cell_type")
-    rows["CellID"] = rows["CellID"].str.replace(r"^(\d+)\.0*$", r"\1", regex=True)
+    ids = pc.replace_substring_regex(pa.array(rows["CellID"], pa.string()), r"^(\d+)\.0*$", r"\1")
+    rows["CellID"] = ids.to_pandas().array
     if (repeated := rows.duplicated([c for c in ("sample", "CellID") if c in rows])).any():
         raise InputError(
             f"{rows.attrs['name']} lists cell {rows['CellID'][repeated].iloc[0]} twice. "
             "List each cell once, with its sample."
         )
-    return rows[~rows["cell_type"].str.lower().isin(UNLABELLED)]
+    unlabelled = [name for name in rows["cell_type"].unique() if name.lower() in UNLABELLED]
+    return rows[~rows["cell_type"].isin(unlabelled)]
 
 
 def with_cell_types(samples: Sequence[Cells], sheet: Sheet) -> tuple[list[Cells], list[str]]:

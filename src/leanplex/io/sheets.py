@@ -1,10 +1,12 @@
 """Small sheets that people write and open in spreadsheets."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from leanplex.cells.sample import Array
 from leanplex.errors import InputError, listed
@@ -60,9 +62,9 @@ def read_text(path: Path, anchors: Sequence[str]) -> pd.DataFrame:
 
 def as_written(column: "pd.Series[str]") -> "pd.Series[str]":
     """Trimmed, and without the apostrophe that `write_summary` puts before a formula."""
-    column = column.str.strip()
-    guarded = column.str.startswith(tuple(f"'{start}" for start in FORMULA_STARTS))
-    return column.mask(guarded, column[guarded].str[1:])
+    texts = pc.utf8_trim_whitespace(pa.array(column, pa.string()))
+    texts = pc.replace_substring_regex(texts, f"^'([{re.escape(''.join(FORMULA_STARTS))}])", r"\1")
+    return pd.Series(texts.to_pandas().array, column.index)
 
 
 def require_columns(sheet: pd.DataFrame, *columns: str) -> None:

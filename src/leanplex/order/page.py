@@ -9,7 +9,7 @@ import pandas as pd
 
 from leanplex.cells.sample import Array
 from leanplex.report.drawing import BLUE, GREY, ORANGE, picture
-from leanplex.report.pages import render
+from leanplex.report.templating import render
 
 
 def order_page(

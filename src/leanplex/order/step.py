@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from leanplex.cells.sample import Array
-from leanplex.errors import InputError
+from leanplex.errors import InputError, require_choice
 from leanplex.io.output import output_folder
 from leanplex.io.partition import read_partition
 from leanplex.io.project import Input
@@ -68,8 +68,7 @@ def find_order(
     seed: int = 0,
 ) -> Order:
     """Order the `test` markers (all others by default) by their correlations with `reference`."""
-    if per not in ("core", "patient"):
-        raise InputError(f"--per is {per}. Use core or patient.")
+    require_choice("--per", per, ("core", "patient"))
     if resamples < FEWEST_DRAWS or not time_limit >= 0:
         raise InputError(f"Use --resamples of {FEWEST_DRAWS} or more, and --time-limit 0 or more.")
     if bool(reference) == (partition is not None) or (partition and (test or ignore)):

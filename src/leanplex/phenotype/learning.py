@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from leanplex.cells.sample import Array
-from leanplex.errors import InputError
+from leanplex.errors import InputError, require_choice
 from leanplex.io.output import earlier_files, output_folder, refuse_overwriting
 from leanplex.io.project import Input, open_project
 from leanplex.io.sheets import Sheet, write_summary
@@ -110,8 +110,7 @@ def learn(
 def require_settings(types: Sequence[str], rule: str, queries: int, seed: int) -> None:
     for name in types:
         require_class_name(name)
-    if rule not in RULES:
-        raise InputError(f"--rule {rule} is not known. Use one of {', '.join(RULES)}.")
+    require_choice("--rule", rule, RULES)
     if min(queries, seed) < 0:
         raise InputError("--queries and --seed must be 0 or more.")
 

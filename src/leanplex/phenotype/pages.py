@@ -11,7 +11,7 @@ from leanplex.io.sheets import write_summary
 from leanplex.phenotype.classifier import UNKNOWN
 from leanplex.phenotype.results import MAPS, UNKNOWN_COLOUR, Analyte, Phenotypes, colours_of
 from leanplex.report.drawing import BLUE, dots, picture
-from leanplex.report.pages import render
+from leanplex.report.templating import render
 
 MAP_CELLS = 20_000
 

@@ -1,7 +1,6 @@
 """report.html for each step: one offline file that opens with the answer."""
 
 from collections.abc import Mapping, Sequence
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -15,15 +14,10 @@ from leanplex.imputation.model import Description
 from leanplex.report import figures
 from leanplex.report.curve import curve
 from leanplex.report.gallery import gallery
-from leanplex.report.templating import TEMPLATES
+from leanplex.report.templating import render
 
 EXAMPLES = 4
 MAPS = 8
-
-
-def render(folder: Path, template: str, **content: Any) -> None:
-    page = TEMPLATES.get_template(f"{template}.html").render(version=version("leanplex"), **content)
-    (folder / "report.html").write_text(page, encoding="utf-8")
 
 
 def promises(description: Description) -> dict[str, Any]:

@@ -1,5 +1,9 @@
 """Fill in the reports' templates. Whatever goes into one is escaped."""
 
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
 import jinja2
 import pandas as pd
 
@@ -21,3 +25,8 @@ TEMPLATES = jinja2.Environment(
 )
 TEMPLATES.filters["cell"] = cell_text
 TEMPLATES.filters["headings"] = lambda frame: {name: name.replace("_", " ") for name in frame}
+
+
+def render(folder: Path, template: str, **content: Any) -> None:
+    page = TEMPLATES.get_template(f"{template}.html").render(version=version("leanplex"), **content)
+    (folder / "report.html").write_text(page, encoding="utf-8")

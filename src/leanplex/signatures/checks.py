@@ -1,6 +1,6 @@
 """What is refused before training or scoring, and what a reader of the scores must be told."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from itertools import compress
 
 import numpy as np
@@ -15,11 +15,6 @@ FEWEST_FOLDS = 3
 SMALLEST = {"tile_size": 8, "folds": FEWEST_FOLDS}
 PIXEL_SIZE_SLACK = 0.1
 BRIGHTNESS_SLACK = 2
-
-
-def require_choice(option: str, value: str, choices: Collection[str]) -> None:
-    if value not in choices:
-        raise InputError(f"--{option} is {value}. Use one of {listed(choices)}.")
 
 
 def require_counts(**counts: int | None) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from leanplex import names
-from leanplex.errors import InputError
+from leanplex.errors import InputError, require_choice
 from leanplex.io.output import output_folder
 from leanplex.io.sheets import Sheet
 from leanplex.limits import MOST_MARKERS, MOST_MODEL_BYTES
@@ -59,9 +59,9 @@ def learn(
     seed: int = 0,
 ) -> Signatures:
     """Learn what sets diseased tissue apart from one label per sample, cross-validated."""
-    checks.require_choice("bagging", bagging, RULES)
-    checks.require_choice("magnification", magnification, MAGNIFICATIONS)
-    checks.require_choice("network", network, PRESETS)
+    require_choice("--bagging", bagging, RULES)
+    require_choice("--magnification", magnification, MAGNIFICATIONS)
+    require_choice("--network", network, PRESETS)
     checks.require_counts(tile_size=tile_size, top=top, folds=folds, repeats=repeats, epochs=epochs)
     preset = PRESETS[network].changed(repeats=repeats, most_epochs=epochs)
     opened = open_cohort(cohort, samples, markers)

@@ -15,7 +15,7 @@ from leanplex.cells.sample import Array, spaced_rows
 from leanplex.io.output import file_name
 from leanplex.io.sheets import write_summary
 from leanplex.report.drawing import BLUE, GREY, ORANGE, picture
-from leanplex.report.pages import render
+from leanplex.report.templating import render
 from leanplex.signatures import explain
 from leanplex.signatures.bags import Logits, in_group, slide_logit
 from leanplex.signatures.cohort import DISEASE, NORMAL, UNCERTAIN, UNLABELLED

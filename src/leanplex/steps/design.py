@@ -1,6 +1,6 @@
 """`design`: from a fully stained pilot to a panel, its grades and a model."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 
 from leanplex.cells.sample import Cells
-from leanplex.errors import InputError, listed
+from leanplex.errors import InputError, listed, require_choice
 from leanplex.evaluation.likeness import Likeness
 from leanplex.imputation import IMPUTERS, make_imputer
 from leanplex.imputation.check import FEWEST_CELLS, Reference
 from leanplex.imputation.devices import prefer_one_thread, running_on
 from leanplex.imputation.mevae import MevaeImputer
 from leanplex.imputation.model import Model
-from leanplex.imputation.pixel import Training
+from leanplex.imputation.pixel_settings import Training
 from leanplex.io.annotations import read_weights, with_cell_types, with_gates
 from leanplex.io.checkpoints import checkpoints_for
 from leanplex.io.cropping import Cropper, require_pixels
@@ -94,8 +94,8 @@ def design(
         ignore=ignore,
     )
     method = method or (DEFAULT_METHOD if cell_types is None else "greedy")
-    require_known("--method", method, METHODS)
-    require_known("--imputer", imputer, IMPUTERS)
+    require_choice("--method", method, METHODS)
+    require_choice("--imputer", imputer, IMPUTERS)
     if cell_types is not None and method != "greedy":
         raise InputError(f"--cell-types conflicts with --method {method}. Use --method greedy.")
     if seed < 0:
@@ -182,11 +182,6 @@ def write(folder: Path, result: Design, choice: Choice) -> None:
     grading = choice.grading
     shown = examples(grading.samples, grading.comparisons, choice.stain, grading.scores())
     design_page(folder, vars(result), choice.by_size, choice.spearman, shown)
-
-
-def require_known(option: str, name: str, choices: Collection[str]) -> None:
-    if name not in choices:
-        raise InputError(f"{option} {name} is not known. Use one of {', '.join(choices)}.")
 
 
 def usable_samples(pilot: Pilot, project: Project) -> tuple[list[Cells], list[str]]:
