@@ -1,8 +1,8 @@
-include { LEANPLEX_SUMMARISE                        } from '../modules/leanplex/summarise/main'
-include { BATCHES as SURVEY ; BATCHES as FILL       } from './batches'
+include { LEANPLEX_SUMMARISE                          } from '../modules/leanplex/summarise/main'
+include { BATCHES as SURVEY ; BATCHES as FILL         } from './batches'
 include { addressesOf ; flags ; readsPixels ; usesGpu } from './utils/inputs'
-include { keyOf ; remember ; remembered             } from './utils/ledger'
-include { at ; stamp                                } from './utils/storage'
+include { keyOf ; remember ; remembered               } from './utils/ledger'
+include { at ; stamp                                  } from './utils/storage'
 
 // A project's samples, each with its rows and the state of its files.
 def samplesOf(project, pixels) {

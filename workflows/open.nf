@@ -1,5 +1,5 @@
-include { LEANPLEX_FIND ; LEANPLEX_FIND as LEANPLEX_FOLLOW } from '../modules/leanplex/find/main'
-include { stageable } from './utils/inputs'
+include { LEANPLEX_FIND ; LEANPLEX_FIND as LEANPLEX_FOLLOW                   } from '../modules/leanplex/find/main'
+include { stageable                                                          } from './utils/inputs'
 include { at ; entries ; isFolder ; isLocal ; isServed ; readJson ; resolved } from './utils/storage'
 
 // Every file that could belong to a project, relative to it. Python decides which do.
