@@ -111,7 +111,7 @@ workflow LEANPLEX {
         .subscribe { _records ->
             if (record.failures) {
                 def causes = record.failures.collect { sample, cause -> "  ${sample}: ${cause}" }
-                error("These samples failed. Any others are in ${outs.impute.toUriString()}. Mend them, then run again with -resume.\n${causes.join('\n')}")
+                error("These samples failed. Any others are in ${outs.impute.toUriString()}, which is left as it was if there are none. Mend them, then run again with -resume.\n${causes.join('\n')}")
             }
         }
 }

@@ -98,15 +98,18 @@ def test_bad_samples_fail_alone_and_resume_redoes_only_them(
     assert_same_files(out, tmp_path / "whole")
 
 
-def test_when_every_sample_fails_no_earlier_table_stays(pipeline, stained, model, cli, tmp_path):
+def test_when_every_sample_fails_an_earlier_result_is_left_whole(
+    pipeline, stained, model, cli, assert_same_files, tmp_path
+):
     table = shutil.copy(stained / "quantification/9--simulated_cell.csv", tmp_path / "a.csv")
     assert cli("impute", table, "--model", model, "-o", tmp_path / "results/impute").code == 0
+    earlier = shutil.copytree(tmp_path / "results/impute", tmp_path / "earlier")
     pd.read_csv(table).drop(columns="CD3").to_csv(table, index=False)
 
     done = pipeline("--step", "impute", "--input", table, "--model", model, code=1)
 
     assert f"a: {table} has no column" in done.log
-    assert not [path for path in tmp_path.glob("results/impute/**/*") if path.is_file()]
+    assert_same_files(tmp_path / "results/impute", earlier)
 
 
 def test_a_mistake_in_the_options_stops_the_run_once(pipeline, configure, stained, model, tmp_path):

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from manual import blocks, commands
 
 import leanplex
 from leanplex.simulation import write_tma
@@ -25,16 +26,6 @@ QUICK = {
     "order": ["--resamples", "20"],
     "signatures": ["--folds", "3", "--repeats", "1", "--epochs", "1"],
 }
-
-
-def blocks(page, language):
-    found = re.findall(r"```(\w*)\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-    return [text for named, text in found if named == language]
-
-
-def commands(page, language="sh"):
-    lines = "".join(blocks(page, language)).replace("\\\n", "").splitlines()
-    return [line.partition(" #")[0].strip() for line in lines]
 
 
 def options_of(command):
@@ -167,7 +158,7 @@ def test_the_test_profile_needs_no_data_and_runs_in_the_strict_syntax(checkout, 
 
 
 def test_the_readme_shows_commands_that_are_run_here():
-    shown = [line for line in commands("README.md", "") + commands("README.md") if "docker" in line]
+    shown = [line for line in commands("README.md") if "docker" in line]
     assert shown
     assert set(shown) <= {BUILD, TEST_PROFILE, *STEPS}
 

@@ -53,13 +53,11 @@ def remove(paths) {
 
 // Merges the tasks' folders into `out`. Given a project, `out` links to its images.
 def publish(out, folders, project) {
-    if (workflow.stubRun) {
+    // With nothing to publish, as after a wrong --model, an earlier result must not be lost.
+    if (workflow.stubRun || !folders) {
         return null
     }
     def old = earlier(out)
-    if (!folders) {
-        return old ? remove(old.values() + [out.resolve('run.json')]) : null
-    }
     def copies = folders.collectEntries { folder -> filesUnder(folder) }
     def record = readJson(copies.remove('run.json'))
     copies += (project?.sheet_copies ?: []).collectEntries { name -> [name, copies['markers.csv']] }

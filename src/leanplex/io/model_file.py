@@ -1,6 +1,5 @@
 """The model file: a zip of one JSON description and plain arrays. Opening it runs no code."""
 
-import hashlib
 import io
 import json
 import zipfile
@@ -21,6 +20,7 @@ from leanplex.imputation.check import FEWEST_CELLS, Reference
 from leanplex.imputation.intervals import Intervals
 from leanplex.imputation.model import Description, Model, Reliance
 from leanplex.imputation.signature import Signature
+from leanplex.io.output import checksum
 from leanplex.limits import MOST_MARKERS, MOST_MODEL_BYTES
 
 FORMAT = 1
@@ -133,5 +133,4 @@ def model_record(model: object) -> dict[str, str]:
     """What a run's record says of its model: the checksum, if it came from a file."""
     if not isinstance(model, str | Path) or not Path(model).is_file():
         return {}
-    with Path(model).open("rb") as file:
-        return {"model_sha256": hashlib.file_digest(file, "sha256").hexdigest()}
+    return {"model_sha256": checksum(Path(model))}

@@ -16,12 +16,10 @@ from leanplex.cells.sample import Array, Cells, as_slice
 from leanplex.errors import InputError, listed
 from leanplex.io.delimited import reading, to_numbers
 from leanplex.io.images import check_channels
-from leanplex.io.layout import sample_name
 from leanplex.io.marker_sheet import MarkerSheet
 from leanplex.io.output import file_name
+from leanplex.io.places import repair_records
 from leanplex.io.tables import Table
-
-REPAIRS = "repaired.parquet"
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,11 +145,8 @@ class Source:
         if self.path is None:
             return
         table = self.path.resolve()
-        # A samplesheet may have renamed the sample since.
-        stems = self.qc_name(table.name, cells.sample), table.name, sample_name(table)
-        records = (table.parent.parent / "qc" / f"{name}.{REPAIRS}" for name in stems)
-        record = next((path for path in records if path.is_file()), None)
-        if table.parent.name != "quantification" or not record:
+        records = repair_records(table, self.qc_name(table.name, cells.sample))
+        if not (record := next(filter(Path.is_file, map(Path, records)), None)):
             return
         with reading(record):
             repairs = pd.read_parquet(record, columns=["CellID", "marker_name"])

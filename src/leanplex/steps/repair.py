@@ -19,9 +19,10 @@ from leanplex.imputation.repair import Filled, fill_channels, fill_patches
 from leanplex.io import project_writer as writer
 from leanplex.io.output import output_folder
 from leanplex.io.pilot import read_parts
+from leanplex.io.places import REPAIRS
 from leanplex.io.project import Input, Project, open_project
 from leanplex.io.sheets import Sheet, write_summary
-from leanplex.io.source import REPAIRS, Part, Source
+from leanplex.io.source import Part, Source
 from leanplex.io.tables import Edit
 from leanplex.report.pages import repair_page
 
