@@ -10,14 +10,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from manual import blocks, commands
+from manual import ROOT, blocks, commands
 
 import leanplex
 from leanplex.simulation import write_tma
 
 pytestmark = pytest.mark.slow
 
-ROOT = Path(__file__).parents[2]
 NOT_RUNNABLE = {"apptainer", "awsbatch", "googlebatch"}
 READ_PIXELS = {"phenotype", "signatures"}
 # Added to a command to save time.

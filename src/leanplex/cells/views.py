@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import Self
 
@@ -60,8 +61,10 @@ class Views:
             for number, view in made:
                 np.clip(view[rows] * shown, -LIMIT, LIMIT, out=views[:, number, group])
 
-        for_each(fill, groups)
-        return cls(views, present, form_of(cells, neighbours)[rows])
+        form = memory.zeros((len(cells), FORMS), np.float32)
+        jobs = [partial(fill_form, form, cells, neighbours), *(partial(fill, g) for g in groups)]
+        for_each(lambda job: job(), jobs)
+        return cls(views, present, form[rows])
 
     def __len__(self) -> int:
         return len(self.markers)
@@ -113,9 +116,8 @@ def marker_views(
                 yield LOCAL, standardise(ranks - means)
 
 
-def form_of(cells: Cells, neighbours: Neighbours | None) -> Array:
+def fill_form(form: Array, cells: Cells, neighbours: Neighbours | None) -> None:
     """The cells' spacing and shape, and the spacing and size of those around them."""
-    form = memory.zeros((len(cells), FORMS), np.float32)
     sizes = {n: cells.shapes[s] for n, s in enumerate(SHAPES, SHAPE.start) if s in cells.shapes}
     sizes |= dict(enumerate(neighbours.distances.T, SPACING.start)) if neighbours else {}
     for column, values in sizes.items():
@@ -124,7 +126,7 @@ def form_of(cells: Cells, neighbours: Neighbours | None) -> Array:
         for own, block in ((SPACING.start + 1, SPACING), (SHAPE.start, SHAPE)):
             _, touching, _, region = islice(neighbours.means(form[:, own]), 4)
             form[:, block.stop - 2], form[:, block.stop - 1] = touching, region
-    return np.asarray(form.clip(-LIMIT, LIMIT, out=form))
+    form.clip(-LIMIT, LIMIT, out=form)
 
 
 def relative_logs(sizes: Array) -> Array:

@@ -1,5 +1,6 @@
 """The `leanplex` command."""
 
+import atexit
 import gc
 import logging
 import sys
@@ -235,8 +236,9 @@ app.add_typer(signatures.app, name="signatures")
 
 
 def main() -> None:
-    # Loading the libraries makes many lasting objects, which the collector would sift often.
+    # The libraries make many lasting objects. The collector would sift them often, and at exit.
     gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     progress.listener.set(printing.show_progress)
     log = logging.getLogger("leanplex")
     log.handlers, log.propagate = [logging.StreamHandler()], False

@@ -4,7 +4,7 @@ import csv
 import gzip
 import re
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import reduce
 from itertools import islice
@@ -19,6 +19,7 @@ from leanplex.cells.sample import Array
 from leanplex.errors import InputError
 from leanplex.limits import MOST_COLUMNS
 from leanplex.names import key
+from leanplex.threads import in_parallel
 
 SEPARATORS = ",;\t"
 HEAD_LINES = 100
@@ -166,8 +167,10 @@ def to_numbers(texts: pa.Array) -> tuple[Array, Array]:
     return numbers, np.flatnonzero(~np.isfinite(numbers) & ~missing)
 
 
-def write_delimited(path: Path, header: Sequence[str], rows: Iterable[list[pa.Array]]) -> None:
-    """Write columns of text, quoting only what needs it. The name decides tabs and gzip."""
+def write_delimited(
+    path: Path, header: Sequence[str], batches: Iterable[Callable[[], list[pa.Array]]]
+) -> None:
+    """Write each batch's columns, quoting only what needs it. The name decides tabs and gzip."""
     separator = "\t" if ".tsv" in map(str.lower, path.suffixes) else ","
     special = f'[{separator}"\r\n]'
 
@@ -185,8 +188,8 @@ def write_delimited(path: Path, header: Sequence[str], rows: Iterable[list[pa.Ar
 
     with pa.output_stream(path) as file:
         file.write(lines([pa.array([name]) for name in header]))
-        for columns in rows:
-            if len(columns[0]):
+        for text in in_parallel(lambda batch: lines(batch()), batches):
+            if text.size:
                 file.write(b"\n")
-                file.write(lines(columns))
+                file.write(text)
         file.write(b"\n")

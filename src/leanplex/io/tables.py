@@ -1,8 +1,10 @@
 """Cell tables, in text files or in memory, behind one contract."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from operator import call
 from pathlib import Path
 from typing import Any
 
@@ -108,14 +110,10 @@ class TextTable(Table):
     def write(self, path: Path, edit: Edit) -> None:
         write_delimited(path, edit.header, self.edited_batches(edit))
 
-    def edited_batches(self, edit: Edit) -> Iterator[list[pa.Array]]:
-        def placed() -> Iterator[tuple[slice, list[pa.Array]]]:
-            rows = slice(0, 0)
-            for batch in self.text.rows():
-                yield (rows := slice(rows.stop, rows.stop + len(batch[0]))), batch
+    def edited_batches(self, edit: Edit) -> Iterator[Callable[[], list[pa.Array]]]:
+        """Each batch as a call that makes its columns, so that any thread can."""
 
-        def edited(placed_batch: tuple[slice, list[pa.Array]]) -> list[pa.Array]:
-            rows, batch = placed_batch
+        def edited(batch: list[pa.Array], rows: slice) -> list[pa.Array]:
             columns = dict(zip(self.header, batch, strict=True))
             for name, values in {**edit.added, **edit.replaced}.items():
                 texts = pa.array(values[rows], from_pandas=True).cast(pa.string())
@@ -123,14 +121,18 @@ class TextTable(Table):
             ordered = [columns[name] for name in edit.header]
             return ordered if edit.kept is None else [c.filter(edit.kept[rows]) for c in ordered]
 
-        return in_parallel(edited, placed())
+        rows = slice(0, 0)
+        for batch in self.text.rows():
+            yield partial(edited, batch, rows := slice(rows.stop, rows.stop + len(batch[0])))
 
     def edited(self, edit: Edit) -> pd.DataFrame:
         def typed(texts: pa.Array) -> Array:
             numbers, bad = to_numbers(texts)
             return np.asarray(texts) if len(bad) else numbers
 
-        columns = map(pa.concat_arrays, zip(*self.edited_batches(edit), strict=True))
+        columns = map(
+            pa.concat_arrays, zip(*in_parallel(call, self.edited_batches(edit)), strict=True)
+        )
         frame = pd.DataFrame(dict(zip(edit.header, map(typed, columns), strict=True)))
         if self.columns.id and frame[self.columns.id].dtype.kind == "f":
             frame = frame.astype({self.columns.id: int})
