@@ -84,3 +84,8 @@ def test_any_name_is_one_file_name():
         "..%252Fa",
         "a b$(x)",
     ]
+
+
+def test_what_nfs_shows_of_an_open_working_file_is_no_result(tmp_path):
+    write(tmp_path, "a", ".nfs00000001")
+    assert [path.name for path in (tmp_path / "tables").iterdir()] == ["a"]

@@ -55,6 +55,18 @@ def test_a_slide_worked_in_pieces_on_disk_gives_the_same_files(
 
 
 @pytest.mark.slow
+def test_a_design_and_its_evaluation_are_the_same_on_disk(pilot, unseen, tmp_path, monkeypatch):
+    def run(out):
+        leanplex.design(pilot, out / "design", size=6, imputer="linear")
+        leanplex.evaluate(unseen, out / "design/model.leanplex", out / "evaluation")
+        return contents(out)
+
+    in_memory = run(tmp_path / "memory")
+    monkeypatch.setattr("leanplex.memory.MOST_ROWS_IN_MEMORY", 400)
+    assert run(tmp_path / "disk") == in_memory
+
+
+@pytest.mark.slow
 def test_a_seed_fixes_a_design_on_any_number_of_threads(pilot, tmp_path):
     def checksum(threads):
         out = tmp_path / str(threads)

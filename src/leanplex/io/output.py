@@ -120,7 +120,8 @@ def borrowed(scratch: Path, out: Path) -> Iterator[None]:
 def files_under(folder: Path) -> set[Path]:
     """Relative paths of files and links, without following links."""
     found = (path for path in folder.rglob("*") if path.is_symlink() or not path.is_dir())
-    return {path.relative_to(folder) for path in found}
+    # NFS shows a nameless working file as .nfs... for as long as it is open.
+    return {path.relative_to(folder) for path in found if not path.name.startswith(".nfs")}
 
 
 def earlier_files(out: Path, command: str) -> set[Path]:
