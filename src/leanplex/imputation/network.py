@@ -10,7 +10,7 @@ import numpy as np
 
 from leanplex.cells.sample import Array
 
-HEADS = RANK_HEAD, LEVEL_HEAD, BRIGHT_HEAD = range(3)
+HEADS = ("rank", "level", "bright")
 # An untrained network, whose outputs are 0, then gives each cell a 5% chance of being bright.
 BRIGHT_PRIOR = -3.0
 # On these grids every product and sum is exact in float32, so the result does not depend on
