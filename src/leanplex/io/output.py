@@ -12,7 +12,6 @@ from pathlib import Path
 from urllib.parse import quote
 
 from leanplex.errors import InputError
-from leanplex.memory import spilling_to
 
 RECORD, MODEL = "run.json", "model.leanplex"
 LIBRARIES = (
@@ -44,6 +43,8 @@ def output_folder(
     if out is None:
         yield None
         return
+    from leanplex.memory import spilling_to  # It loads NumPy, which a task's first step spares.
+
     out = Path(out).resolve()
     earlier = earlier_files(out, command)
     refuse_overwriting(out, writes, earlier, [Path(p) for p in inputs if isinstance(p, str | Path)])
