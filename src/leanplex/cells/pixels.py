@@ -8,14 +8,15 @@ from typing import Self
 
 import numpy as np
 
+from leanplex.cells.ranks import tie_edges
 from leanplex.cells.sample import Array
 
 
 def runs_of(mask: Array) -> tuple[Array, Array, Array]:
     """The label, start and length of each run of equal pixels. Runs are far fewer than pixels."""
     flat = mask.ravel()
-    starts = np.flatnonzero(np.r_[True, flat[1:] != flat[:-1]])
-    return flat[starts].astype(np.int64), starts, np.diff(starts, append=len(flat))
+    edges = tie_edges(flat)
+    return flat[edges[:-1]].astype(np.int64), edges[:-1], np.diff(edges)
 
 
 @dataclass(frozen=True, eq=False)

@@ -45,7 +45,7 @@ class Views:
         count = len(np.arange(len(cells))[rows])
         views = memory.zeros((count, VIEWS, len(markers)), np.float32)
         present = memory.zeros((count, len(markers)), bool)
-        groups = blocks(len(markers), 1 if len(cells) > MOST_CELLS_AT_ONCE else len(markers) or 1)
+        groups = blocks(len(markers), 1 if len(cells) > MOST_CELLS_AT_ONCE else len(markers))
         neighbours = Neighbours.of(cells)
 
         def gains_of(group: slice) -> Array:

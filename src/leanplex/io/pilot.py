@@ -38,10 +38,7 @@ class Pilot:
     @property
     def samples(self) -> list[Cells]:
         used = [channel.name for channel in self.markers]
-        return [
-            part.cells if list(part.cells.markers) == used else part.cells.only(used)
-            for _, part in self.parts
-        ]
+        return [part.cells.only(used) for _, part in self.parts]
 
 
 def read_pilot(

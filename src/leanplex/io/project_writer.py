@@ -60,8 +60,8 @@ def write_json(path: Path, content: Mapping[str, object]) -> None:
     path.write_text(json.dumps(content, indent=1, allow_nan=False) + "\n")
 
 
-def write_marker_sheet(folder: Path, source: Source, imputed: Sequence[str]) -> None:
-    marker_sheet(source, imputed).rows.to_csv(folder / "markers.csv", index=False)
+def write_marker_sheet(folder: Path, sheet: MarkerSheet) -> None:
+    sheet.rows.to_csv(folder / "markers.csv", index=False)
 
 
 def marker_sheet(source: Source, imputed: Sequence[str]) -> MarkerSheet:

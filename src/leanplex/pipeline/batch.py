@@ -16,6 +16,7 @@ from leanplex.io.output import files_under, output_folder
 from leanplex.io.project import Project
 from leanplex.memory import spilling_to
 from leanplex.pipeline import staging
+from leanplex.report.pages import impute_page
 from leanplex.steps.impute import Imputation
 from leanplex.steps.impute_table import Job, Pattern, Record
 
@@ -81,8 +82,6 @@ def cause_of(error: Exception, layout: Layout) -> str:
 
 def summarise(out: Path, model: Path, summary: Record) -> None:
     """Write the files that describe the whole project, from every sample's outcome."""
-    from leanplex.report.pages import impute_page
-
     done = [outcome for outcome in summary["outcomes"] if "checks" in outcome]
     checks = [check for outcome in done for check in outcome["checks"]]
     failures: list[Record] = [
@@ -93,7 +92,7 @@ def summarise(out: Path, model: Path, summary: Record) -> None:
     ]
     with output_folder(out, "impute", writes=[], inputs=[], settings=summary["settings"]) as folder:
         assert folder
-        from_plain(summary["pattern"]).sheet.rows.to_csv(folder / "markers.csv", index=False)
+        writer.write_marker_sheet(folder, from_plain(summary["pattern"]).sheet)
         writer.write_samples(
             folder, {k: v for outcome in done for k, v in outcome["about"].items()}
         )

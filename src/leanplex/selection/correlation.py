@@ -19,11 +19,12 @@ def correlation(evidence: Evidence) -> Chooser:
     np.fill_diagonal(strength, 1)
     gains, count = evidence.weights[:, None] * strength, len(strength)
     best_first = np.argsort(-strength, axis=1, kind="stable")
+    places = np.argsort(best_first)
 
     def choose(rules: Rules, size: int) -> Array:
         offered = np.full(count, count if count <= FEW_MARKERS else FIRST_OFFER * count // size)
         while True:
-            panel = most_hopeful(gains, np.argsort(best_first) < offered[:, None], rules, size)
+            panel = most_hopeful(gains, places < offered[:, None], rules, size)
             needed = panel[best_first].argmax(axis=1)
             # No marker then scores below what it was promised, so the panel is the optimum.
             if (needed <= offered).all():

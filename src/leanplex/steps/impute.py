@@ -104,7 +104,7 @@ def impute(
                 f"{project.name} cannot be imputed, as {reasons[0]}. Give it on the pilot's scale."
             )
         if folder:
-            pattern.sheet.rows.to_csv(folder / "markers.csv", index=False)
+            writer.write_marker_sheet(folder, pattern.sheet)
             writer.write_surroundings(folder, project, source_of)
             impute_page(folder, job.model.description, result.checks)
     return result

@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from leanplex import memory, names
 from leanplex.cells.sample import Array
 from leanplex.errors import InputError, listed
+from leanplex.imputation.check import Check
 from leanplex.imputation.model import Imputed, Model
 from leanplex.imputation.painting import Painter
 from leanplex.io import project_writer as writer
@@ -118,8 +119,8 @@ class Job:
         imputer = self.model.imputer
         samples = Cropper([source], imputer.crop_side, scratch)(part.cells for part in parts)
         each = (self.model.impute(cells, list(columns), self.failed) for cells in samples)
-        values, results = gathered(parts, each, len(columns))
-        doubted = [p.cells.sample for p, r in zip(parts, results, strict=True) if r.check.problems]
+        values, doubts = gathered(parts, each, len(columns))
+        doubted = [p.cells.sample for p, d in zip(parts, doubts, strict=True) if d.check.problems]
         refused = doubted if not self.force else []
         header = writer.in_order_of(source.table.header, pattern.header)
         place = Columns.of(header, source.table.name).insert_at
@@ -128,12 +129,12 @@ class Job:
             added=dict(zip(columns.values(), values.T, strict=True)),
         )
         checks = [
-            self.record(source, part, result, columns, refused)
-            for part, result in zip(parts, results, strict=True)
+            self.record(source, part, doubt.check, columns, refused)
+            for part, doubt in zip(parts, doubts, strict=True)
         ]
         intervals = [
-            intervals_of(part, result, [marker + self.suffix for marker in columns])
-            for part, result in zip(parts, results, strict=True)
+            intervals_of(part, doubt, [marker + self.suffix for marker in columns])
+            for part, doubt in zip(parts, doubts, strict=True)
         ]
         if self.images and source.primary and not refused:
             cells = samples[0]
@@ -145,11 +146,11 @@ class Job:
         self,
         source: Source,
         part: Part,
-        result: Imputed,
+        check: Check,
         columns: dict[str, str],
         refused: list[str],
     ) -> Record:
-        check, described = result.check, self.model.description
+        described = self.model.description
         status = "refused" if refused else "forced" if check.problems else "imputed"
         grades = {
             marker.name: marker.grade for marker in described.markers if marker.name in columns
@@ -189,25 +190,32 @@ class Outcome:
             writer.write_table(folder, source, table_name, self.edit)
 
 
+class Doubt(NamedTuple):
+    """How far to trust one sample's imputed values."""
+
+    check: Check
+    low: Array
+    high: Array
+
+
 def gathered(
     parts: Sequence[Part], results: Iterator[Imputed], markers: int
-) -> tuple[Array, list[Imputed]]:
-    """The values in the table's order, and the results. Those of a large table go to disk."""
+) -> tuple[Array, list[Doubt]]:
+    """The values in the table's order, and each sample's doubt. A large table's go to disk."""
     if len(parts) == 1:
-        return (only := next(results)).values, [only]
+        return (only := next(results)).values, [Doubt(only.check, only.low, only.high)]
     cells = sum(len(part.rows) for part in parts)
-    in_order, values, low, high = (memory.zeros((cells, markers)) for _ in range(4))
-    kept, rows = [], slice(0, 0)
+    values, low, high = (memory.zeros((cells, markers)) for _ in range(3))
+    doubts, rows = [], slice(0, 0)
     for part, result in zip(parts, results, strict=True):
         rows = slice(rows.stop, rows.stop + len(part.rows))
-        in_order[part.rows] = values[rows] = result.values
-        low[rows], high[rows] = result.low, result.high
-        kept.append(Imputed(values[rows], low[rows], high[rows], result.check))
-    return in_order, kept
+        values[part.rows], low[rows], high[rows] = result.values, result.low, result.high
+        doubts.append(Doubt(result.check, low[rows], high[rows]))
+    return values, doubts
 
 
-def intervals_of(part: Part, result: Imputed, markers: Sequence[str]) -> dict[str, Array]:
+def intervals_of(part: Part, doubt: Doubt, markers: Sequence[str]) -> dict[str, Array]:
     columns = {"CellID": np.asarray(part.cells.ids)}
-    for marker, low, high in zip(markers, result.low.T, result.high.T, strict=True):
+    for marker, low, high in zip(markers, doubt.low.T, doubt.high.T, strict=True):
         columns |= {f"{marker}_low": low, f"{marker}_high": high}
     return columns

@@ -102,7 +102,7 @@ def repair(
             else:
                 result.tables[source.name if source.primary else name] = source.table.edited(edit)
         if folder:
-            writer.write_marker_sheet(folder, project.sources[0], [])
+            writer.write_marker_sheet(folder, writer.marker_sheet(project.sources[0], []))
             writer.write_surroundings(folder, project, {p.cells.sample: s for s, p in read})
             repair_page(folder, vars(result), [(part.cells, part.losses) for part in parts])
     return result
