@@ -118,7 +118,8 @@ def marker_scores(split, markers, predictions):
     def by_marker(measure, pairs):
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
             return np.nanmean(
-                [list(map(measure, truth.T, guess.T)) for truth, guess in pairs], axis=0
+                [list(map(measure, truth.T, guess.T, strict=True)) for truth, guess in pairs],
+                axis=0,
             )
 
     pairs = list(zip(truths, predictions, strict=True))

@@ -1,11 +1,11 @@
 # From the top of the checkout:
 #   docker build -f containers/Dockerfile -t leanplex:0.1.0 .
 #   docker build -f containers/Dockerfile -t leanplex:0.1.0-gpu --build-arg EXTRAS=gpu .
-FROM debian:bookworm-slim
+FROM python:3.14-slim
 
 # Nextflow needs ps to measure a task.
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends ca-certificates procps python3-venv \
+    && apt-get install --yes --no-install-recommends procps \
     && rm -rf /var/lib/apt/lists/* \
     && python3 -m venv /opt/leanplex
 

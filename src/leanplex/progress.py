@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Collection, Iterable
 from contextvars import ContextVar
-from typing import Any, TypeVar
+from typing import Any
 
-Item = TypeVar("Item")
 Listener = Callable[[Collection[Any], str], Iterable[Any]]
 
 listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 
-def track(items: Collection[Item], description: str) -> Iterable[Item]:
+def track[Item](items: Collection[Item], description: str) -> Iterable[Item]:
     show = listener.get()
     return show(items, description) if show else items

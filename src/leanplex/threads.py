@@ -7,12 +7,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import ContextVar, copy_context
 from functools import cache
 from itertools import chain, islice
-from typing import Any, TypeVar
+from typing import Any
 
 from threadpoolctl import ThreadpoolController
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 in_worker = ContextVar("in_worker", default=False)
 
@@ -35,7 +32,9 @@ def libraries() -> Any:
     return ThreadpoolController()
 
 
-def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def in_parallel[Item, Result](
+    work: Callable[[Item], Result], items: Iterable[Item]
+) -> Iterator[Result]:
     """`map` on the allowed threads. It keeps the order, and runs only a few items ahead."""
     if in_worker.get():
         yield from map(work, items)
@@ -64,7 +63,7 @@ def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterat
             pool.shutdown(cancel_futures=True)
 
 
-def for_each(work: Callable[[Item], object], items: Iterable[Item]) -> None:
+def for_each[Item](work: Callable[[Item], object], items: Iterable[Item]) -> None:
     """`in_parallel`, for work that stores its own results."""
     deque(in_parallel(work, items), maxlen=0)
 

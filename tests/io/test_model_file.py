@@ -2,8 +2,11 @@
 
 import io
 import json
+import subprocess
+import sys
 import zipfile
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -69,6 +72,31 @@ def test_a_damaged_model_is_refused(changes, model, tmp_path):
     with pytest.raises(InputError, match="is damaged"):
         leanplex.load_model(altered(model, tmp_path / "m", changes))
     assert [path.name for path in tmp_path.iterdir()] == ["m"]
+
+
+@pytest.mark.parametrize("kind", ["mae", "signatures"])
+def test_a_library_that_fails_to_load_is_not_blamed_on_the_model(kind, tmp_path):
+    (tmp_path / "keras.py").write_text("raise ValueError('numpy.dtype size changed')")
+    load = "leanplex.signatures.load_model" if kind == "signatures" else "leanplex.load_model"
+    code = f"import leanplex; {load}({str(RELEASED / f'{kind}-1.leanplex')!r})"
+    done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True)
+    assert done.stderr.endswith(b"numpy.dtype size changed\n")
+    assert b"damaged" not in done.stderr
+
+
+def test_a_lack_of_memory_is_not_blamed_on_the_model(model, monkeypatch):
+    monkeypatch.setattr(np, "load", Mock(side_effect=MemoryError))
+    with pytest.raises(MemoryError):
+        leanplex.load_model(model)
+
+
+@pytest.mark.parametrize("start", [0, 200, 20_000, -30])
+def test_spoilt_bytes_are_damage(start, model, tmp_path):
+    content = bytearray(model.read_bytes())
+    content[start : start + 16] = b"\xff" * 16
+    (tmp_path / "m").write_bytes(content)
+    with pytest.raises(InputError, match="is damaged"):
+        leanplex.load_model(tmp_path / "m")
 
 
 def test_a_pickle_in_a_model_is_not_run(model, tmp_path):

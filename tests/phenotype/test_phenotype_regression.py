@@ -18,7 +18,6 @@ def test_the_fit_is_scikit_learns_elastic_net(classes):
     features, codes = problem(classes)
     strength = regression.PENALTY + regression.RIDGE
     peer = LogisticRegression(
-        penalty="elasticnet",
         solver="saga",
         C=1 / strength,
         l1_ratio=regression.PENALTY / strength,

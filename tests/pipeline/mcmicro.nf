@@ -26,6 +26,7 @@ workflow downstream {
 
 workflow {
     def tables = files("${params.in}/quantification/*.csv")
+    assert params.startAt == 'downstream' || params['start-at'] == 'downstream'
     assert tables && file("${params.in}/markers.csv").exists()
     assert files("${params.in}/{registration,dearray}/*.tif").any { image -> image.exists() }
     def settings = params.findResult { name, value -> name == 'params' ? value : null }

@@ -37,6 +37,7 @@ def checkout(tmp_path):
     (root / "src/leanplex/__init__.py").write_text(PROGRAM)
     (root / "pyproject.toml").write_text(PYPROJECT)
     (root / "constraints.txt").touch()
+    shutil.copy(ROOT / ".python-version", root)
     return root
 
 
@@ -71,13 +72,15 @@ def test_sets_up_once_and_again_only_for_new_pins_or_a_copy(checkout, tmp_path):
 @pytest.mark.slow
 def test_survives_a_killed_setup(checkout):
     process = start(checkout)
-    while not (checkout / ".venv/bin/pip").exists():
+    while not (checkout / ".venv/bin/python").exists():
         assert process.poll() is None
         time.sleep(0.01)
     os.killpg(process.pid, signal.SIGKILL)
     process.communicate()
     # The worst that a kill leaves: a package that is listed as installed but is not whole.
-    next(checkout.glob(".venv/lib/*/site-packages/pip/__main__.py")).unlink()
+    listed = checkout / ".venv/lib/python3.14/site-packages/leanplex-0.dist-info"
+    listed.mkdir(parents=True, exist_ok=True)
+    (listed / "RECORD").write_text("half a line")
 
     assert ran_setup(start(checkout), checkout)
 

@@ -31,6 +31,7 @@ def test_a_pyramid_keeps_its_stains_and_each_painted_cells_mean(
         header = tifffile.xml2dict(tiff.ome_metadata)["OME"]["Image"]["Pixels"]
     assert [channel["Name"] for channel in header["Channel"]] == ["B", "µ & <new>", "A"]
     assert (header["PhysicalSizeX"], header["PhysicalSizeY"]) == (0.65, 0.5)
+    assert header["PhysicalSizeXUnit"] == header["PhysicalSizeYUnit"] == "µm"
     np.testing.assert_array_equal(full[[2, 0]], image, strict=True)
     stored = means.clip(0, 255) if dtype is np.uint8 else means
     assert [full[1][mask == label].mean() for label in range(4)] == pytest.approx(stored, abs=0.005)

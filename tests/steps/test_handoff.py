@@ -14,6 +14,14 @@ LOAD = """
 import json, sys, scimap
 print(json.dumps(list(scimap.pp.mcmicro_to_scimap([sys.argv[1]]).var_names)))
 """
+SAVE_H5AD = """
+import sys, scimap
+scimap.pp.mcmicro_to_scimap([sys.argv[1]], remove_dna=False).write(sys.argv[2])
+"""
+LOAD_H5AD = """
+import json, sys, anndata, scimap
+print(json.dumps(list(scimap.pp.rescale(anndata.read_h5ad(sys.argv[1])).var_names)))
+"""
 PHENOTYPE = """
 import sys, pandas, scimap
 imputed, stained, gates, workflow, out = sys.argv[1:]
@@ -51,6 +59,11 @@ def test_a_design_on_lymphoid_a_gives_a_table_of_b_that_scimap_loads(
     imputed = model.description.having("impute")
     assert imputed
     assert json.loads(printed.splitlines()[-1]) == [*model.panel[1:], *imputed]
+
+    run(scimap_bin / "python", "-c", SAVE_H5AD, tmp_path / "B.csv", tmp_path / "B.h5ad")
+    leanplex.impute(tmp_path / "B.h5ad", model, tmp_path / "h5ad")
+    printed = run(scimap_bin / "python", "-c", LOAD_H5AD, tmp_path / "h5ad/quantification/B.h5ad")
+    assert json.loads(printed.splitlines()[-1]) == [*model.panel, *imputed]
 
 
 @pytest.mark.slow

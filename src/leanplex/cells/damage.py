@@ -41,7 +41,7 @@ class Rounds:
     markers: dict[str, int]
 
     @classmethod
-    def of(cls, channels: Sequence[Channel]) -> "Rounds":
+    def of(cls, channels: Sequence[Channel]) -> Rounds:
         first = next((c for c in channels if c.kind == "nuclear" and c.round), None)
         later = {
             c.round: c.name

@@ -23,7 +23,7 @@ def announce(address: str) -> None:
     printing.out.print(f"Open this address in a browser on this computer:\n\n  {address}\n")
 
 
-def show_phenotypes(result: "Phenotypes", out: Path) -> None:
+def show_phenotypes(result: Phenotypes, out: Path) -> None:
     printing.show_table(result.cell_types["cell_type"].value_counts().reset_index(name="cells"))
     printing.show_notes([*result.notes, f"Wrote {out}. Open report.html there."])
 

@@ -34,7 +34,7 @@ def show_progress(items: Collection[Any], description: str) -> Iterator[Any]:
         yield item
 
 
-def show_table(frame: "pd.DataFrame") -> None:
+def show_table(frame: pd.DataFrame) -> None:
     if len(frame):
         out.print(frame.to_string(index=False, float_format="%.2f", na_rep=""), end="\n\n")
 
@@ -44,7 +44,7 @@ def show_notes(notes: list[str]) -> None:
         out.print(note)
 
 
-def show_design(design: "Design") -> None:
+def show_design(design: Design) -> None:
     show_notes(design.notes)
     rounds = f" in {design.plan['round'].max()} rounds" if len(design.plan) else ""
     out.print(
@@ -58,7 +58,7 @@ def show_design(design: "Design") -> None:
         )
 
 
-def show_imputation(imputation: "Imputation") -> None:
+def show_imputation(imputation: Imputation) -> None:
     done = [check for check in imputation.checks if check["status"] != "refused"]
     if done:
         added = ", ".join(done[0]["imputed"]) or "no marker"
@@ -80,13 +80,13 @@ def show_imputation(imputation: "Imputation") -> None:
         err.print(f"Refused {sample}: {reason}. Check it, or use --force.")
 
 
-def show_evaluation(evaluation: "Evaluation") -> None:
+def show_evaluation(evaluation: Evaluation) -> None:
     columns = ["marker_name", "pilot_grade", "grade", "spearman", "gate_f1", "coverage"]
     show_table(evaluation.overall[columns])
     show_notes(evaluation.notes)
 
 
-def show_repair(repair: "Repair") -> None:
+def show_repair(repair: Repair) -> None:
     show_table(
         repair.summary[repair.summary["values_filled"] + repair.summary["cells_left_out"] > 0]
     )

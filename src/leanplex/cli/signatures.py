@@ -119,7 +119,7 @@ def apply(
     show(result, out)
 
 
-def show(findings: "Findings", out: Path) -> None:
+def show(findings: Findings, out: Path) -> None:
     printing.show_table(findings.groups)
     printing.show_table(findings.metrics)
     printing.show_notes(findings.notes)

@@ -76,7 +76,7 @@ def sample_spearman(truth: Array, imputed: Array) -> Array:
 
 
 def within_samples(truths: Sequence[Array], imputed: Sequence[Array]) -> Array:
-    return mean_over_samples(list(map(sample_spearman, truths, imputed)))
+    return mean_over_samples(list(map(sample_spearman, truths, imputed, strict=True)))
 
 
 def score(samples: Sequence[Comparison], markers: Sequence[str]) -> pd.DataFrame:

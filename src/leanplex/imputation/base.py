@@ -11,7 +11,7 @@ from leanplex.cells.sample import ALL, Array, Cells, Rows, positions_of, thin_ou
 from leanplex.cells.scaling import Scale
 from leanplex.cells.views import Views
 from leanplex.imputation.spread import Spread
-from leanplex.threads import Item, Result, blocks, in_parallel
+from leanplex.threads import blocks, in_parallel
 
 CHUNK = 512
 HIDDEN_SHARE = 0.1
@@ -99,7 +99,9 @@ class Imputer(ABC):
         self.each(fill, blocks(len(views) if len(columns) else 0, CHUNK))
         return Estimate(order, level)
 
-    def each(self, work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    def each[Item, Result](
+        self, work: Callable[[Item], Result], items: Iterable[Item]
+    ) -> list[Result]:
         """Share out work that calls this imputer. Keras, which pixels need, shares out its own."""
         return list((map if self.crop_side else in_parallel)(work, items))
 

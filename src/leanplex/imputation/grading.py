@@ -31,7 +31,7 @@ class Grading:
     one_slide: bool
 
     @classmethod
-    def of(cls, imputer: Imputer, held_out: Sequence[Cells], one_slide: bool) -> "Grading":
+    def of(cls, imputer: Imputer, held_out: Sequence[Cells], one_slide: bool) -> Grading:
         withheld = [marker for marker in imputer.markers if marker not in imputer.panel]
         columns = positions_of(withheld, imputer.markers)
         views, truths = imputer.excerpts(held_out, CELLS)
@@ -39,7 +39,7 @@ class Grading:
             Comparison(truth[:, columns], imputer.impute(part, withheld), gates_of(cells, withheld))
             for cells, part, truth in zip(held_out, views, truths, strict=True)
         ]
-        samples = list(map(Cells.take, held_out, thin_out(held_out, CELLS)))
+        samples = list(map(Cells.take, held_out, thin_out(held_out, CELLS), strict=True))
         return cls(imputer, withheld, samples, views, comparisons, one_slide)
 
     def scores(self, comparisons: Sequence[Comparison] | None = None) -> pd.DataFrame:
@@ -48,7 +48,7 @@ class Grading:
 
     def intervals(self, pilot: Sequence[Cells]) -> Intervals:
         """From the held-out errors, and the whole `pilot`'s range."""
-        excerpts = map(Cells.take, pilot, thin_out(pilot, CELLS))
+        excerpts = map(Cells.take, pilot, thin_out(pilot, CELLS), strict=True)
         return Intervals.fit(
             [sample.truth for sample in self.comparisons],
             [sample.imputed for sample in self.comparisons],

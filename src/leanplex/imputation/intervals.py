@@ -36,7 +36,9 @@ class Intervals(ByMarker):
     ) -> Self:
         truth = np.concatenate(with_any_gain(truths, imputed))
         levels = scale.to_levels(np.concatenate(imputed))
-        bands = list(map(fit_marker, levels.T, scale.to_levels(truth).T, (truth == 0).T))
+        bands = list(
+            map(fit_marker, levels.T, scale.to_levels(truth).T, (truth == 0).T, strict=True)
+        )
         usual = [np.nanquantile(column, [LOW, HIGH]) for column in scale.to_levels(pilot).T]
         level, low, high = np.reshape(bands, (-1, len(BANDS) - 1, 3)).transpose(2, 0, 1)
         return cls(level, low, high, np.reshape(usual, (-1, 2)))
@@ -70,7 +72,7 @@ def widened(low: Array, high: Array, usual: Array, trust: Array) -> tuple[Array,
 
 def with_any_gain(truths: Sequence[Array], imputed: Sequence[Array]) -> list[Array]:
     """Swap each held-out sample's few gains for draws from the spread of all markers' gains."""
-    gains = np.log(list(map(relative_gains, truths, imputed)))
+    gains = np.log(list(map(relative_gains, truths, imputed, strict=True)))
     own = np.mean(gains**2, axis=0)
     shared = np.median(own[own > 0]) if own.any() else 0
     spread = np.sqrt((len(gains) * own + 2 * shared) / (len(gains) + 1)) * (own > 0)

@@ -26,7 +26,7 @@ class Painter:
     values: Array
 
     @cached_property
-    def index(self) -> "pd.Index[Any]":
+    def index(self) -> pd.Index[Any]:
         return pd.Index(self.ids)
 
     def __call__(self, cells: CellPixels) -> Array:

@@ -35,7 +35,7 @@ class Filled:
     low: Array
     high: Array
 
-    def take(self, some: Array) -> "Filled":
+    def take(self, some: Array) -> Filled:
         arrays = {name: getattr(self, name)[some] for name in ("rows", "value", "low", "high")}
         return replace(self, **arrays)
 

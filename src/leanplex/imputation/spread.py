@@ -31,10 +31,12 @@ class Spread(ByMarker):
     @classmethod
     def fit(cls, levels: Sequence[Array], truths: Sequence[Array], scale: Scale) -> Self:
         # Each slide's own gain is no part of the spread within a slide.
-        gains = np.log(list(map(relative_gains, truths, map(scale.from_levels, levels))))
+        gains = np.log(
+            list(map(relative_gains, truths, map(scale.from_levels, levels), strict=True))
+        )
         gains = np.exp(gains - gains.mean(axis=0))
         truth = np.concatenate([values / gain for values, gain in zip(truths, gains, strict=True)])
-        maps = map(fit_marker, np.concatenate(levels).T, truth.T)
+        maps = map(fit_marker, np.concatenate(levels).T, truth.T, strict=True)
         return cls(*map(np.array, zip(*maps, strict=True)))
 
     def columns(self, order: Array, level: Array, scale: Scale) -> Array:

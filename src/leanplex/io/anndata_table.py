@@ -45,7 +45,7 @@ class AnnDataTable(FrameTable):
         super().__init__(frame, name)
 
     @classmethod
-    def open(cls, path: Path) -> "AnnDataTable":
+    def open(cls, path: Path) -> AnnDataTable:
         try:
             data = anndata.read_h5ad(path)
         except (OSError, KeyError, TypeError, ValueError) as error:
@@ -53,14 +53,16 @@ class AnnDataTable(FrameTable):
         return cls(data, str(path))
 
     def write(self, path: Path, edit: Edit) -> None:
-        self.edited(edit).write_h5ad(path)
+        # scimap's anndata, which is below 0.11, cannot read nullable strings.
+        with anndata.settings.override(allow_write_nullable_strings=False):
+            self.edited(edit).write_h5ad(path)
 
     def edited(self, edit: Edit) -> anndata.AnnData:
         data, frame = self.data, super().edited(Edit(edit.header, edit.added, edit.replaced))
 
         def annotated(var: pd.DataFrame) -> pd.DataFrame:
             var = var.reindex([*var.index, *edit.added])
-            for name in var.select_dtypes(object):
+            for name in var.select_dtypes([object, str]):
                 var[name] = var[name].fillna("").astype(str)
             return var.assign(imputed=var.index.isin(frame.attrs["imputed"]))
 
@@ -76,6 +78,7 @@ class AnnDataTable(FrameTable):
             layers={
                 name: self.extended(layer, before, after, f"layer {name}")
                 for name, layer in data.layers.items()
+                if name is not None  # X
             },
             varm={
                 name: np.pad(values, [(0, len(edit.added)), (0, 0)], constant_values=np.nan)

@@ -25,7 +25,7 @@ class Checkpoints:
         try:
             with self.path(name).open("rb") as file, np.load(file, allow_pickle=False) as state:
                 return list(state.values())
-        except (OSError, ValueError, EOFError, BadZipFile):
+        except OSError, ValueError, EOFError, BadZipFile:
             return None
 
     def save(self, name: str, state: Sequence[Array]) -> None:

@@ -86,6 +86,8 @@ def write_image(
     metadata: dict[str, Any] = {"axes": "CYX", "Channel": {"Name": [name for name, _ in channels]}}
     if slide.pixel_size:
         metadata |= {"PhysicalSizeX": slide.pixel_size, "PhysicalSizeY": slide.pixel_height}
+        # It is OME's default, but nf-core/mcmicro refuses an image that does not state it.
+        metadata |= {"PhysicalSizeXUnit": "µm", "PhysicalSizeYUnit": "µm"}
     shapes = [(len(channels), slide.height, slide.width)]
     while max(shapes[-1][1:]) > TOP:
         shapes.append((len(channels), -(-shapes[-1][1] // 2), -(-shapes[-1][2] // 2)))

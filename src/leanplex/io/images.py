@@ -72,7 +72,7 @@ class Slide(Planes):
 def microns(header: ElementTree.Element, size: str) -> float | None:
     try:
         return MICRONS[header.get(f"{size}Unit", "µm")] * float(header.attrib[size]) or None
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         return None
 
 

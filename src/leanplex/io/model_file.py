@@ -7,6 +7,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -26,19 +27,9 @@ from leanplex.limits import MOST_MARKERS, MOST_MODEL_BYTES
 FORMAT = 1
 DESCRIPTION = "model.json"
 Parts = Mapping[str, Mapping[str, Array]]
-FAULTS = (
-    zipfile.BadZipFile,
-    zlib.error,
-    ArithmeticError,
-    AttributeError,
-    EOFError,
-    LookupError,
-    MemoryError,
-    OSError,
-    RuntimeError,
-    TypeError,
-    ValueError,
-)
+# What broken bytes raise, and what a description or arrays that do not fit together raise.
+UNREADABLE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
+MISFITS = (ArithmeticError, LookupError, TypeError, ValueError)
 
 
 def write_archive(path: Path, kind: str, description: Mapping[str, Any], parts: Parts) -> None:
@@ -54,36 +45,43 @@ def write_archive(path: Path, kind: str, description: Mapping[str, Any], parts: 
 
 
 @contextmanager
-def open_archive(path: Path, kind: str) -> Iterator[tuple[Any, dict[str, dict[str, Array]]]]:
-    """Yield the description and arrays. Any fault in them, in the block too, means damage."""
-    if not path.is_file():
-        raise InputError(f"The model {path} does not exist. Give the path of a model.leanplex.")
-    too_large = InputError(f"{path} holds over {MOST_MODEL_BYTES >> 20} MB, the limit for a model.")
+def as_damage(path: Path | str, *faults: type[Exception]) -> Iterator[None]:
+    """Blame the file for misfits in the block. Load Keras before it: that can fail by itself."""
+    blamed: tuple[type[Exception], ...] = (*MISFITS, *faults)
     try:
-        if path.stat().st_size > MOST_MODEL_BYTES:
-            raise too_large
-        with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MOST_MODEL_BYTES:
-                raise too_large
-            description = json.loads(archive.read(DESCRIPTION))
-            if description["format"] > FORMAT:
-                raise InputError(f"{path} is from a newer Leanplex. Upgrade Leanplex to open it.")
-            if description["kind"] != kind:
-                raise InputError(
-                    f"{path} is a model for {description['kind']}, and this command needs one for "
-                    f"{kind}. Check the path."
-                )
-            parts: dict[str, dict[str, Array]] = defaultdict(dict)
-            for member in sorted(set(archive.namelist()) - {DESCRIPTION}):
-                part, name = member.removesuffix(".npy").split("/")
-                parts[part][name] = np.load(io.BytesIO(archive.read(member)), allow_pickle=False)
-        yield description, parts
+        yield
     except InputError:
         raise
-    except FAULTS as error:
+    except blamed as error:
         raise InputError(
             f"{path} is damaged, or is not a Leanplex model. Copy it again, or train it anew."
         ) from error
+
+
+def read_archive(path: Path, kind: str) -> tuple[Any, dict[str, dict[str, Array]]]:
+    """The description, and the arrays of each part."""
+    if not path.is_file():
+        raise InputError(f"The model {path} does not exist. Give the path of a model.leanplex.")
+    too_large = InputError(f"{path} holds over {MOST_MODEL_BYTES >> 20} MB, the limit for a model.")
+    if path.stat().st_size > MOST_MODEL_BYTES:
+        raise too_large
+    content = io.BytesIO(path.read_bytes())
+    with as_damage(path, *UNREADABLE), zipfile.ZipFile(content) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MOST_MODEL_BYTES:
+            raise too_large
+        description = json.loads(archive.read(DESCRIPTION))
+        if description["format"] > FORMAT:
+            raise InputError(f"{path} is from a newer Leanplex. Upgrade Leanplex to open it.")
+        if description["kind"] != kind:
+            raise InputError(
+                f"{path} is a model for {description['kind']}, and this command needs one for "
+                f"{kind}. Check the path."
+            )
+        parts: dict[str, dict[str, Array]] = defaultdict(dict)
+        for member in sorted(set(archive.namelist()) - {DESCRIPTION}):
+            part, name = member.removesuffix(".npy").split("/")
+            parts[part][name] = np.load(io.BytesIO(archive.read(member)), allow_pickle=False)
+    return description, parts
 
 
 def save_model(model: Model, path: Path) -> None:
@@ -101,7 +99,8 @@ def save_model(model: Model, path: Path) -> None:
 
 
 def load_model(path: Path | str) -> Model:
-    with open_archive(Path(path), "imputation") as (described, parts):
+    described, parts = read_archive(Path(path), "imputation")
+    with as_damage(path):
         description = Description.model_validate(described)
         markers = [marker.name for marker in description.markers]
         if not len(markers) == len(set(markers)) == len(parts["scale"]["centre"]) <= MOST_MARKERS:
@@ -113,6 +112,9 @@ def load_model(path: Path | str) -> Model:
             Reference(**parts["reference"], signature=Signature(**parts["signature"])),
             Reliance(**parts["reliance"]),
         )
+    if model.imputer.crop_side:
+        import_module("leanplex.imputation.backend")
+    with as_damage(path):
         rehearse(model)
     return model
 

@@ -133,7 +133,7 @@ def earlier_files(out: Path, command: str) -> set[Path]:
     try:
         record = json.loads((out / RECORD).read_text())
         earlier, names = record["command"], set(map(Path, record["files"]))
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise InputError(f"{out / RECORD} would be overwritten. Choose another -o.") from None
     if earlier != command:
         raise InputError(

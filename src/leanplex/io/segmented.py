@@ -112,7 +112,7 @@ class Segmented:
         return cache.tickets(places[self.areas.index.searchsorted(ids)])
 
 
-def count_labels(mask: Mask, windows: Sequence[Window]) -> "pd.Series[int]":
+def count_labels(mask: Mask, windows: Sequence[Window]) -> pd.Series[int]:
     def count(window: Window) -> pd.Series:
         labels, _, lengths = runs_of(mask.read(*window))
         return pd.Series(lengths, dtype=int).groupby(labels).sum()

@@ -60,7 +60,7 @@ def read_text(path: Path, anchors: Sequence[str]) -> pd.DataFrame:
     return sheet
 
 
-def as_written(column: "pd.Series[str]") -> "pd.Series[str]":
+def as_written(column: pd.Series[str]) -> pd.Series[str]:
     """Trimmed, and without the apostrophe that `write_summary` puts before a formula."""
     texts = pc.utf8_trim_whitespace(pa.array(column, pa.string()))
     texts = pc.replace_substring_regex(texts, f"^'([{re.escape(''.join(FORMULA_STARTS))}])", r"\1")

@@ -38,10 +38,10 @@ class Table(ABC):
         """The given columns, as text or numbers, a batch of rows at a time."""
 
     @abstractmethod
-    def write(self, path: Path, edit: "Edit") -> None: ...
+    def write(self, path: Path, edit: Edit) -> None: ...
 
     @abstractmethod
-    def edited(self, edit: "Edit") -> Any:
+    def edited(self, edit: Edit) -> Any:
         """The edited table in memory."""
 
     def read(

@@ -11,7 +11,7 @@ import pandas as pd
 
 from leanplex.cells.sample import Array, Cells
 from leanplex.cells.scaling import Scale
-from leanplex.io.model_file import open_archive, write_archive
+from leanplex.io.model_file import as_damage, read_archive, write_archive
 from leanplex.phenotype import regression
 from leanplex.phenotype.features import VIEWS, Encoder, Feature
 
@@ -107,7 +107,8 @@ class Classifier:
 
     @classmethod
     def load(cls, path: Path | str) -> Self:
-        with open_archive(Path(path), KIND) as (description, parts):
+        description, parts = read_archive(Path(path), KIND)
+        with as_damage(path):
             features = [Feature(str(f["of"]), str(f["kind"])) for f in description["features"]]
             encoder = Encoder(features, [Scale(**parts[f"view{n}"]) for n in range(VIEWS)])
             model = cls(dict(description["examples"]), encoder, **parts["classifier"])

@@ -27,7 +27,7 @@ STYLE: Any = {
 class Picture:
     """`address` holds the picture as a data URL once it is drawn."""
 
-    figure: "Figure"
+    figure: Figure
     address: str = ""
 
 

@@ -10,7 +10,6 @@ from leanplex.evaluation.scores import Comparison, gates_of, graded, score, with
 from leanplex.imputation.base import Imputer
 from leanplex.imputation.spread import Spread
 from leanplex.progress import track
-from leanplex.threads import Result
 
 CELLS = 6000
 # A network on pixels is far slower.
@@ -41,7 +40,7 @@ class Trial:
             self.tried[panel.tobytes()] = graded(self.measure(panel), one_slide=self.one_slide)
         return self.tried[panel.tobytes()]
 
-    def each(
+    def each[Result](
         self, attempt: Callable[[Array], Result], panels: Collection[Array], task: str
     ) -> list[Result]:
         return self.imputer.each(attempt, track(panels, task))

@@ -1,12 +1,13 @@
 """A signature model and its file: network weights and channel summaries, but no pixels."""
 
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 from pydantic import BaseModel, Field
 
-from leanplex.io.model_file import open_archive, write_archive
+from leanplex.io.model_file import as_damage, read_archive, write_archive
 from leanplex.limits import MOST_MARKERS
 from leanplex.signatures.networks import Member, Network
 from leanplex.signatures.tiles import Tiling
@@ -63,7 +64,9 @@ def save_model(model: SignatureModel, path: Path) -> None:
 
 
 def load_model(path: Path | str) -> SignatureModel:
-    with open_archive(Path(path), KIND) as (described, parts):
+    described, parts = read_archive(Path(path), KIND)
+    import_module("leanplex.imputation.backend")
+    with as_damage(path):
         description = Description.model_validate(described)
         channels, side = len(description.channels), description.side
         if not channels == len(description.dimmest) == len(description.brightest):

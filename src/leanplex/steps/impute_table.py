@@ -111,7 +111,7 @@ class Job:
 
     def run(
         self, source: Source, pattern: Pattern, scratch: Path | None, places: dict[Path, Path]
-    ) -> "Outcome":
+    ) -> Outcome:
         """Impute one table. `places` says where each image goes, if images are painted."""
         columns = self.columns_for(source)
         stains = [marker for marker in self.model.panel if marker not in self.failed]

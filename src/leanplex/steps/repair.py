@@ -65,7 +65,7 @@ def repair(
         parts = [part for _, part in read]
         require_enough([part.cells for part in parts], project)
         failures = failed_channels([part.cells for part in parts], failed)
-        cells = list(map(without_failed, parts, failures))
+        cells = list(map(without_failed, parts, failures, strict=True))
         kinds = np.array([channel.kind for channel in channels])
         gone = [mostly_lost(sample, np.isin(kinds, ["antibody", "nuclear"])) for sample in cells]
         # A faded nuclear stain is the evidence of loss, so it stays as measured.
