@@ -14,7 +14,7 @@ from datasets import report
 from timing import LEANPLEX, timed
 from workloads import PAPER_CELLS, PAPER_CORES, write_cores
 
-from leanplex.io.project import open_project
+from leanplex.io.project.opening import open_project
 from leanplex.simulation import write_tma
 
 ROOT = Path(__file__).resolve().parents[1]

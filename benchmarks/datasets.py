@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from leanplex.cells.sample import Cells
-from leanplex.io.pilot import read_pilot
-from leanplex.io.project import open_project
+from leanplex.io.project.opening import open_project
+from leanplex.io.project.pilot import read_pilot
 from leanplex.selection import METHODS
 from leanplex.selection.problem import Evidence, Rules
 

@@ -17,7 +17,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import mutual_info_score
 from sklearn.model_selection import StratifiedKFold
 
-from leanplex.io.project import open_project
+from leanplex.io.project.opening import open_project
 from leanplex.phenotype.answers import known_classes
 from leanplex.phenotype.classifier import UNKNOWN
 from leanplex.phenotype.cohort import Cohort

@@ -13,9 +13,9 @@ from sklearn.metrics import f1_score
 import leanplex
 from leanplex.cells.sample import spaced_rows
 from leanplex.cells.scaling import Scale
-from leanplex.io.annotations import with_cell_types
-from leanplex.io.pilot import read_pilot
-from leanplex.io.project import open_project
+from leanplex.io.project.opening import open_project
+from leanplex.io.project.pilot import read_pilot
+from leanplex.io.sheets.annotations import with_cell_types
 
 SIZE, TRAINING_CELLS = 12, 40_000
 

@@ -10,8 +10,8 @@ from datasets import report
 from pixels_data import DATA, cropped, cropper, withheld_spearman
 from pixels_training import trained
 
-from leanplex.evaluation.likeness import Likeness
-from leanplex.steps.portraits import portraits_of
+from leanplex.evaluation.similarity import Similarity
+from leanplex.steps.cell_images import cell_images_of
 from leanplex.threads import thread_count
 
 SIZES, IMPUTERS = (9, 18), ("mevae", "mae", "table")
@@ -22,12 +22,12 @@ def scores(data, size, name):
     withheld, start = split.withheld(imputer.panel), time.process_time()
     imputed = [imputer.impute(imputer.view(cells), withheld) for cells in new]
     imputing = time.process_time() - start
-    likeness = Likeness.of(portraits_of(imputer, new, withheld, cropper(data)), withheld)
+    similarity = Similarity.of(cell_images_of(imputer, new, withheld, cropper(data)), withheld)
     return {
         "spearman": withheld_spearman([cells.values(withheld) for cells in new], imputed),
         "training s": seconds,
         "imputing s": imputing,
-        **likeness.table.mean(numeric_only=True),
+        **similarity.table.mean(numeric_only=True),
     }
 
 

@@ -7,9 +7,9 @@ from datasets import folder, splits
 
 from leanplex.evaluation.scores import within_samples
 from leanplex.imputation import IMPUTERS
-from leanplex.io.cropping import Cropper
-from leanplex.io.pilot import read_pilot
-from leanplex.io.project import open_project
+from leanplex.io.images.cropping import Cropper
+from leanplex.io.project.opening import open_project
+from leanplex.io.project.pilot import read_pilot
 
 DATA = ("codex-lymphoid", "mibi-breast-tma")
 

@@ -13,10 +13,10 @@ import pandas as pd
 from datasets import report
 from pixels_data import DATA, cropped, withheld_spearman
 
-from leanplex.imputation.mae import MaeImputer
-from leanplex.imputation.mevae import MevaeImputer
-from leanplex.imputation.pixel_settings import Training
-from leanplex.imputation.table import TableImputer
+from leanplex.imputation.pixel.mae import MaeImputer
+from leanplex.imputation.pixel.mevae import MevaeImputer
+from leanplex.imputation.pixel.settings import Training
+from leanplex.imputation.table.imputer import TableImputer
 from leanplex.selection import METHODS
 from leanplex.selection.problem import Evidence, Rules
 
@@ -46,9 +46,9 @@ def compare(data):
     panels, seconds = {}, {}
     for name in ("greedy", "greedy (mae)", "correlation", "subspace", "gradient", "random"):
         start = time.process_time()
-        adviser = advisers[name].fit(pilot, markers) if name in advisers else None
+        estimator = advisers[name].fit(pilot, markers) if name in advisers else None
         choosers = [
-            METHODS[name.split()[0]](replace(evidence, adviser=adviser, seed=seed))
+            METHODS[name.split()[0]](replace(evidence, estimator=estimator, seed=seed))
             for seed in range(RANDOM_DRAWS if name == "random" else 1)
         ]
         panels[name] = {size: [choose(rules, size) for choose in choosers] for size in SIZES}

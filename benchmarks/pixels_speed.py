@@ -19,7 +19,7 @@ from datasets import folder, report
 from skimage.measure import regionprops
 from skimage.transform import rotate
 
-from leanplex.io.segmented import open_segmented
+from leanplex.io.images.segmented import open_segmented
 from leanplex.io.spool import Spool
 
 SIDE, CHANNELS, TILE, SPACING = 20_000, 12, 1024, 28

@@ -8,8 +8,8 @@ from pixels_data import cropped, withheld_spearman
 
 from leanplex.cells.sample import positions_of
 from leanplex.imputation import IMPUTERS, make_imputer
-from leanplex.imputation.pixel_settings import Training
-from leanplex.io.model_file import open_archive, write_archive
+from leanplex.imputation.pixel.settings import Training
+from leanplex.io.model_file import read_archive, write_archive
 
 KEPT = RESULTS / "pixels"
 CURVE_CELLS = 4000
@@ -50,6 +50,6 @@ def trained(data, size, name):
         record = {"seconds": time.process_time() - start - imputer.paused, "curve": curve}
         KEPT.mkdir(parents=True, exist_ok=True)
         write_archive(kept, "benchmark", record, imputer.parts())
-    with open_archive(kept, "benchmark") as (record, parts):
-        curve = pd.DataFrame(record["curve"], columns=["steps", "seconds", "spearman"])
-        return IMPUTERS[name].restore(pilot[0].markers, panel, parts), record["seconds"], curve
+    record, parts = read_archive(kept, "benchmark")
+    curve = pd.DataFrame(record["curve"], columns=["steps", "seconds", "spearman"])
+    return IMPUTERS[name].restore(pilot[0].markers, panel, parts), record["seconds"], curve

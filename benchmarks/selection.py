@@ -13,8 +13,8 @@ from peers import marker_scores
 
 from leanplex.cells.sample import Cells
 from leanplex.imputation import IMPUTERS
-from leanplex.io.pilot import read_pilot
-from leanplex.io.project import open_project
+from leanplex.io.project.opening import open_project
+from leanplex.io.project.pilot import read_pilot
 from leanplex.selection import METHODS
 from leanplex.selection.problem import Evidence, Rules
 

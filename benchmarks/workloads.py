@@ -10,7 +10,7 @@ from datasets import OLDER_POSITIONS, folder
 from peers import SHAPES
 from pyarrow import csv
 
-from leanplex.io.project import open_project
+from leanplex.io.project.opening import open_project
 
 ROUNDS, CHANNELS_PER_ROUND = 9, 4
 BLANKS = ("BG1", "BG2", "BG3")

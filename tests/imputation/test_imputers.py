@@ -7,8 +7,8 @@ import pytest
 
 from leanplex.cells.ranks import spearman
 from leanplex.imputation import IMPUTERS
-from leanplex.io.pilot import read_pilot
-from leanplex.io.project import open_project
+from leanplex.io.project.opening import open_project
+from leanplex.io.project.pilot import read_pilot
 
 PANEL = ["DNA1", "CD3", "PanCK", "CD20", "SMA", "CD68"]
 COPIES = ["CD5", "ECAD", "CD19", "CD163", "Vimentin"]

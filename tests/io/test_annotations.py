@@ -6,7 +6,7 @@ import pytest
 
 from leanplex import InputError
 from leanplex.cells.sample import Cells
-from leanplex.io.annotations import read_weights, with_cell_types, with_gates
+from leanplex.io.sheets.annotations import read_weights, with_cell_types, with_gates
 
 MARKERS = ("alpha-SMA", "CD3")
 SAMPLES = [Cells(name, MARKERS, np.ones((3, 2)), ids=np.array([3, 7, 9])) for name in ("a", "b")]

@@ -6,9 +6,9 @@ import tifffile
 
 from leanplex import InputError, names
 from leanplex.cells.channels import classify
-from leanplex.io.columns import Columns
-from leanplex.io.marker_sheet import MarkerSheet
-from leanplex.io.project import open_project
+from leanplex.io.project.opening import open_project
+from leanplex.io.sheets.marker_sheet import MarkerSheet
+from leanplex.io.tables.columns import Columns
 
 KINDS = {
     "repeat": ["DNA2", "DNA_7", "DAPI_2", "Hoechst 3", "HOECHST12", "DAPI-R2", "DNA (4)"],

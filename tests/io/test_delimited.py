@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 
 from leanplex import InputError
-from leanplex.io.marker_sheet import MarkerSheet
-from leanplex.io.project import open_project
-from leanplex.io.sheets import read_sheet, write_summary
-from leanplex.io.tables import Edit, TextTable
+from leanplex.io.project.opening import open_project
+from leanplex.io.sheets.base import read_sheet, write_summary
+from leanplex.io.sheets.marker_sheet import MarkerSheet
+from leanplex.io.tables.base import Edit, TextTable
 
 CLEAN = "CellID,DNA,CD3,X_centroid,Y_centroid\n3,100.5,2.25,1.5,7\n7,200.25,0,2.5,8\n"
 SAVED = {
@@ -93,7 +93,7 @@ def test_a_gzip_file_that_is_cut_off_is_refused(tmp_path):
 
 
 def test_too_many_cells_are_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("leanplex.io.tables.MOST_CELLS", 1)
+    monkeypatch.setattr("leanplex.io.tables.base.MOST_CELLS", 1)
     (tmp_path / "t.csv").write_text(CLEAN)
     with pytest.raises(InputError, match="over 1 cells"):
         read(tmp_path / "t.csv")

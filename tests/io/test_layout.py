@@ -5,8 +5,8 @@ from pathlib import PurePath
 import pytest
 
 from leanplex import InputError
-from leanplex.io.layout import find_samples
-from leanplex.io.project import open_project
+from leanplex.io.project.layout import find_samples
+from leanplex.io.project.opening import open_project
 
 CLASSIC = "registration/my-s.1.ome.tif"
 NF_CORE = "registration/ashlar/s.ome.tif"

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from leanplex import InputError
-from leanplex.io.output import file_name, files_under, output_folder
+from leanplex.io.output.folder import file_name, files_under, output_folder
 
 
 def write(out, *names, inputs=(), command="impute", fail=False):
@@ -42,7 +42,7 @@ def test_a_failure_leaves_things_as_they_were(tmp_path):
 def test_a_killed_run_leaves_no_output_and_the_next_clears_up(tmp_path):
     script = f"""
 import os
-from leanplex.io.output import output_folder
+from leanplex.io.output.folder import output_folder
 out = {str(tmp_path / "out")!r}
 with output_folder(out, "impute", writes=[], inputs=[], settings={{}}) as folder:
     (folder / "half.csv").write_text("1,")

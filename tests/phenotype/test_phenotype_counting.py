@@ -10,7 +10,7 @@ from scipy import ndimage
 from sklearn.metrics import cohen_kappa_score
 
 from leanplex import InputError, phenotype
-from leanplex.io.project import open_project
+from leanplex.io.project.opening import open_project
 from leanplex.phenotype import pixels
 from leanplex.phenotype.cohort import Cohort
 from leanplex.phenotype.features import PIXEL_KINDS

@@ -10,7 +10,7 @@ import typer
 
 from leanplex.cli.main import app
 from leanplex.imputation import IMPUTERS
-from leanplex.io.layout import FOLDERS
+from leanplex.io.project.layout import FOLDERS
 from leanplex.selection import METHODS
 
 slow = pytest.mark.slow

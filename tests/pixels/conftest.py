@@ -11,7 +11,7 @@ from manual import commands
 
 import leanplex
 from leanplex.cli.main import app
-from leanplex.imputation.table import TableImputer
+from leanplex.imputation.table.imputer import TableImputer
 from leanplex.selection import guided, reasons, search, trial
 from leanplex.simulation import write_tma
 

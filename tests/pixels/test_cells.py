@@ -11,10 +11,10 @@ from leanplex import InputError
 from leanplex.cells.crops import WHITE, Frame, Stretch, flips_of, mirrored, read_crops
 from leanplex.cells.measuring import measure
 from leanplex.cells.pixels import CellPixels
-from leanplex.io import planes
-from leanplex.io.cropping import Cropper
-from leanplex.io.project import open_project
-from leanplex.io.segmented import open_segmented
+from leanplex.io.images import planes
+from leanplex.io.images.cropping import Cropper
+from leanplex.io.images.segmented import open_segmented
+from leanplex.io.project.opening import open_project
 from leanplex.io.spool import Spool
 from leanplex.simulation import CHANNELS, simulate_core
 
@@ -58,8 +58,8 @@ def test_cells_on_tile_edges_come_out_whole(write, monkeypatch):
     def read(name, **options):
         files = write(f"{name}.tif", core.image, **options), write("mask.tif", core.mask)
         with open_segmented(*files) as segmented:
-            tickets = segmented.crop(channels, ids, 16, Spool())
-            return len(segmented.slide.windows()), segmented.table(CHANNELS), tickets
+            crop_index = segmented.crop(channels, ids, 16, Spool())
+            return len(segmented.slide.windows()), segmented.table(CHANNELS), crop_index
 
     _, _, whole = read("whole")
     monkeypatch.setattr(planes, "WINDOW", 16)

@@ -7,9 +7,9 @@ import pytest
 import tifffile
 
 from leanplex import InputError
-from leanplex.io import planes
-from leanplex.io.images import Mask, Slide, check_channels
-from leanplex.io.segmented import open_segmented
+from leanplex.io.images import planes
+from leanplex.io.images.segmented import open_segmented
+from leanplex.io.images.slide import Mask, Slide, check_channels
 from leanplex.io.spool import Spool
 
 MARKERS = ["DNA", "CD3", "CD8"]

@@ -10,14 +10,16 @@ from leanplex.cells.crops import CropCache, Frame, Stretch, blank_crops
 from leanplex.cells.ranks import spearman
 from leanplex.cells.sample import Cells
 from leanplex.cells.scaling import Scale
-from leanplex.imputation import base, devices, network, pixel_training
+from leanplex.imputation import base, devices
 from leanplex.imputation.base import Estimate
-from leanplex.imputation.mae import MaeImputer
-from leanplex.imputation.mevae import MevaeImputer
-from leanplex.imputation.pixel_settings import Training
-from leanplex.imputation.table import TableImputer
-from leanplex.io.checkpoints import Checkpoints
-from leanplex.io.model_file import open_archive, write_archive
+from leanplex.imputation.pixel import trainer
+from leanplex.imputation.pixel.mae import MaeImputer
+from leanplex.imputation.pixel.mevae import MevaeImputer
+from leanplex.imputation.pixel.settings import Training
+from leanplex.imputation.table import network
+from leanplex.imputation.table.imputer import TableImputer
+from leanplex.io.model_file import read_archive, write_archive
+from leanplex.io.output.checkpoints import Checkpoints
 from leanplex.progress import listener
 from leanplex.selection import METHODS
 from leanplex.selection.problem import Evidence, Rules
@@ -40,7 +42,7 @@ def planted(seed, count=600, scrambled=()):
         MARKERS, Stretch(np.zeros(4), np.full(4, 255)), Frame(16, 16), crops.__getitem__
     )
     means = crops[:, :-1].mean(axis=(2, 3))
-    return Cells(str(seed), MARKERS, means, crops=cache.tickets(np.arange(count)))
+    return Cells(str(seed), MARKERS, means, crops=cache.crop_index(np.arange(count)))
 
 
 @pytest.fixture(scope="module", params=[MaeImputer, MevaeImputer])
@@ -72,14 +74,14 @@ def test_a_withheld_or_failed_channel_changes_no_prediction(imputer):
 def test_chunk_size_and_the_model_file_change_nothing(imputer, monkeypatch, tmp_path):
     expected = imputer.estimate(views := imputer.view(planted(3, 150)), WITHHELD)
     write_archive(tmp_path / "model", "test", {}, imputer.parts())
-    with open_archive(tmp_path / "model", "test") as (_, parts):
-        again = type(imputer).restore(MARKERS, PANEL, parts)
+    _, parts = read_archive(tmp_path / "model", "test")
+    again = type(imputer).restore(MARKERS, PANEL, parts)
     monkeypatch.setattr(base, "CHUNK", 37)
     np.testing.assert_allclose(again.estimate(views, WITHHELD), expected, atol=1e-5)
 
 
 def test_a_killed_training_goes_on_to_the_same_weights(tmp_path, monkeypatch):
-    monkeypatch.setattr(pixel_training, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(trainer, "CHECKPOINT_SECONDS", 0)
     taken = []
 
     def train(store, kill_at=None, seed=0):
@@ -120,11 +122,11 @@ def test_the_gpus_mixed_precision_trains_on_the_cpu_too(kind, monkeypatch):
     imputer.weights["brightness"] = np.full(4, 0.3)
     imputer.presets = {"cpu": replace(imputer.preset, batch=4)}
     draw = imputer.prepare(pilot, np.random.default_rng(0))
-    trainer = pixel_training.Trainer(imputer.new_network, imputer.preset, draw, 0)
-    before = trainer.network.get_weights()
-    assert list(trainer.run(20, "test", None, "")) == [20]
-    assert trainer.network.compute_dtype == "float16"
-    after = trainer.averaged_weights()
+    training = trainer.Trainer(imputer.new_network, imputer.preset, draw, 0)
+    before = training.network.get_weights()
+    assert list(training.run(20, "test", None, "")) == [20]
+    assert training.network.compute_dtype == "float16"
+    after = training.averaged_weights()
     assert all(np.isfinite(array).all() and array.dtype == np.float32 for array in after)
     assert any((old != new).any() for old, new in zip(before, after, strict=True))
 
@@ -145,8 +147,8 @@ def test_the_published_presets_have_the_published_sizes(kind, millions, monkeypa
 def test_gradient_passes_over_a_marker_that_explains_nothing():
     pilot = [planted(1)]
     pilot[0].crops["cache"][0].fetch.__self__[:, 0] = 0
-    adviser = MevaeImputer(training=Training(steps=150)).fit(pilot, MARKERS)
-    choose = METHODS["gradient"](Evidence(pilot, np.ones(4), adviser=adviser))
+    estimator = MevaeImputer(training=Training(steps=150)).fit(pilot, MARKERS)
+    choose = METHODS["gradient"](Evidence(pilot, np.ones(4), estimator=estimator))
     assert not choose(FREE, 3)[0]
     assert choose(replace(FREE, keep=np.arange(4) == 0), 2).sum() == 2
 
@@ -160,9 +162,9 @@ def test_greedy_follows_its_adviser(favourite):
             truth = views.crops["cache"][0].fetch(views.crops["place"]).mean(axis=(2, 3))
             return Estimate(*[truth[:, columns] * views.present[:, [favourite]]] * 2)
 
-    pilot, adviser = [planted(1)], Adviser()
-    adviser.markers, adviser.panel, adviser.scale = MARKERS, MARKERS, Scale.fit(pilot)
-    choose = METHODS["greedy"](Evidence(pilot, np.ones(4), adviser=adviser))
+    pilot, estimator = [planted(1)], Adviser()
+    estimator.markers, estimator.panel, estimator.scale = MARKERS, MARKERS, Scale.fit(pilot)
+    choose = METHODS["greedy"](Evidence(pilot, np.ones(4), estimator=estimator))
     assert np.flatnonzero(choose(FREE, 1)).tolist() == [favourite]
     assert choose(FREE, 2)[favourite]
 

@@ -6,9 +6,9 @@ import tifffile
 from skimage.metrics import structural_similarity
 from skimage.transform import downscale_local_mean
 
-from leanplex.evaluation.likeness import MEASURES, Likeness, Portraits, ssim
-from leanplex.io import image_writer
-from leanplex.io.segmented import open_segmented
+from leanplex.evaluation.similarity import MEASURES, CellImages, Similarity, ssim
+from leanplex.io.images import image_writer
+from leanplex.io.images.segmented import open_segmented
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.float32])
@@ -53,8 +53,8 @@ def test_a_perfect_picture_beats_every_yardstick_and_a_lost_stain_is_not_scored(
     stained = np.random.default_rng(0).random((2, 6, 20, 20))
     inside = np.pad(np.ones((6, 10, 10), bool), [(0, 0), (5, 5), (5, 5)])
     known = np.array([[True] * 6, [False] * 6])
-    portraits = Portraits("s", stained, stained * inside, inside, known)
-    scores = Likeness.of([portraits], ["A", "lost"]).table.set_index("marker_name")
+    portraits = CellImages("s", stained, stained * inside, inside, known)
+    scores = Similarity.of([portraits], ["A", "lost"]).table.set_index("marker_name")
     assert scores.loc["A", "ssim"] == pytest.approx(1)
     assert scores.loc["A", list(MEASURES[1:4])].between(0.3, 0.97).all()
     assert scores.loc["A", "blank"] < 0.05

@@ -11,8 +11,8 @@ import tifffile
 
 import leanplex
 from leanplex.imputation import devices
-from leanplex.io.images import Slide
-from leanplex.io.segmented import open_segmented
+from leanplex.io.images.segmented import open_segmented
+from leanplex.io.images.slide import Slide
 
 TABLE, IMAGE = "quantification/9--simulated_cell.csv", "dearray/9.ome.tif"
 MASK = "segmentation/simulated-9/cell.ome.tif"
@@ -151,4 +151,4 @@ def test_gradient_selection_with_the_mevae_on_one_slide(stained_core, hurried):
         )
     assert (len(design.stain), design.stain[0]) == (3, "DNA1")
     assert design.model.imputer.name == "mevae"
-    assert list(design.likeness.table["marker_name"]) == design.model.withheld
+    assert list(design.similarity.table["marker_name"]) == design.model.withheld

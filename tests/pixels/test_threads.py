@@ -12,7 +12,7 @@ import tifffile
 
 from leanplex import phenotype
 from leanplex.cells.crops import read_crops
-from leanplex.io import image_writer, planes, segmented
+from leanplex.io.images import image_writer, planes, segmented
 from leanplex.io.spool import Spool
 from leanplex.phenotype import pixels
 from leanplex.signatures.simulation import write_slides
@@ -21,11 +21,12 @@ from leanplex.simulation import CHANNELS
 MEVAE = """
 import sys
 from pathlib import Path
-from leanplex.imputation import MevaeImputer, Training
-from leanplex.io.cropping import Cropper
+from leanplex.imputation import MevaeImputer
+from leanplex.imputation import Training
+from leanplex.io.images.cropping import Cropper
 from leanplex.io.model_file import write_archive
-from leanplex.io.pilot import read_pilot
-from leanplex.io.project import open_project
+from leanplex.io.project.pilot import read_pilot
+from leanplex.io.project.opening import open_project
 
 project = open_project(sys.argv[1])
 pilot = Cropper(project.sources, 16, None)(read_pilot(project).samples)
@@ -51,11 +52,11 @@ def test_measuring_cropping_painting_and_phenotyping(stained_core, tmp_path, mon
         monkeypatch.setenv("OMP_NUM_THREADS", threads)
         with segmented.open_segmented(image, mask) as slide:
             table = slide.table(CHANNELS)
-            tickets = slide.crop({"a": 0, "b": 2}, table["CellID"].to_numpy(), 16, Spool())
+            crop_index = slide.crop({"a": 0, "b": 2}, table["CellID"].to_numpy(), 16, Spool())
             channels = [("stained", 2), ("painted", len(CHANNELS))]
             image_writer.write_image(tmp_path / "a.tif", slide, channels, lambda c: c.x[None] / 3)
         taught = phenotype.learn(stained_core, answers=stained_core / "cell_types.csv", queries=5)
-        arrays = *read_crops(tickets, ["a", "b"]), tifffile.imread(tmp_path / "a.tif")
+        arrays = *read_crops(crop_index, ["a", "b"]), tifffile.imread(tmp_path / "a.tif")
         return pd.concat([table, taught.cell_types], axis=1), arrays
 
     (table, arrays), (same_table, same_arrays) = results("1"), results("3")

@@ -10,7 +10,7 @@ from matplotlib.image import imread
 from sklearn.metrics import roc_auc_score
 
 from leanplex import InputError, signatures
-from leanplex.io.annotations import read_weights
+from leanplex.io.sheets.annotations import read_weights
 from leanplex.signatures import explain, learning
 from leanplex.signatures.simulation import CHANNELS
 from leanplex.signatures.training import Trainer

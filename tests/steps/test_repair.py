@@ -7,8 +7,8 @@ import pytest
 import leanplex
 from leanplex import InputError
 from leanplex.cells.damage import lost_cells
-from leanplex.io.pilot import read_pilot
-from leanplex.io.project import open_project
+from leanplex.io.project.opening import open_project
+from leanplex.io.project.pilot import read_pilot
 
 LAST_ROUND = ["DNA5", "CD45", "CK19", "AFP"]
 

@@ -14,7 +14,7 @@ from leanplex.threads import in_parallel
 WHITE = 255
 WINDOW_IN_DIAMETERS = 1.5
 # A cell's place in a cache. An array of these is sliced and joined like any other column.
-TICKET = np.dtype([("cache", object), ("place", np.int64)])
+CROP_INDEX = np.dtype([("cache", object), ("place", np.int64)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,31 +113,31 @@ class CropCache:
     frame: Frame
     fetch: Callable[[Array], Array]
 
-    def tickets(self, places: Array) -> Array:
-        tickets = np.empty(len(places), TICKET)
-        tickets["cache"], tickets["place"] = self, places
-        return tickets
+    def crop_index(self, places: Array) -> Array:
+        crop_index = np.empty(len(places), CROP_INDEX)
+        crop_index["cache"], crop_index["place"] = self, places
+        return crop_index
 
 
 def blank_crops(count: int, side: int) -> Array:
-    """Tickets for cells that fill their crops and have no stain."""
+    """A crop index for cells that fill their crops and have no stain."""
 
     def fetch(places: Array) -> Array:
         return np.ones((len(places), 1, side, side), np.uint8)
 
     cache = CropCache((), Stretch(np.empty(0), np.empty(0)), Frame(side, side), fetch)
-    return cache.tickets(np.arange(count))
+    return cache.crop_index(np.arange(count))
 
 
-def read_crops(tickets: Array, markers: Sequence[str]) -> tuple[Array, Array]:
+def read_crops(crop_index: Array, markers: Sequence[str]) -> tuple[Array, Array]:
     """The crops of `markers` (black for one that was not cropped), and each cell's cover."""
-    side = tickets["cache"][0].frame.side
-    crops = np.zeros((len(tickets), len(markers) + 1, side, side), np.uint8)
-    for cache in set(tickets["cache"]):
-        rows = np.flatnonzero(tickets["cache"] == cache)
+    side = crop_index["cache"][0].frame.side
+    crops = np.zeros((len(crop_index), len(markers) + 1, side, side), np.uint8)
+    for cache in set(crop_index["cache"]):
+        rows = np.flatnonzero(crop_index["cache"] == cache)
         held = [place for place, marker in enumerate(markers) if marker in cache.markers]
         planes = [cache.markers.index(markers[place]) for place in held]
-        crops[rows[:, None], [*held, -1]] = cache.fetch(tickets["place"][rows])[:, [*planes, -1]]
+        crops[rows[:, None], [*held, -1]] = cache.fetch(crop_index["place"][rows])[:, [*planes, -1]]
     return crops[:, :-1], crops[:, -1:]
 
 

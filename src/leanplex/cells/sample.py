@@ -26,7 +26,7 @@ class Cells:
     types: Array | None = None
     patient: str | None = None
     gates: Mapping[str, float] = field(default_factory=dict)
-    # Tickets for the cells' crops (`crops.py`), when an imputer needs pixels.
+    # Where the cells' crops are cached (`crops.py`), when an imputer needs pixels.
     crops: Array | None = None
 
     def __len__(self) -> int:

@@ -1,4 +1,4 @@
-"""Arguments that several commands share."""
+"""Arguments and exit codes that several commands share."""
 
 import csv
 from pathlib import Path
@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+MISTAKE, SOME_REFUSED = 2, 3
 Input = Annotated[
     Path,
     Argument(

@@ -1,13 +1,13 @@
-"""Imputers behind one contract, with intervals, the sample check and repair."""
+"""Imputers behind one contract."""
 
 from leanplex.imputation.base import Imputer
 from leanplex.imputation.linear import LinearImputer
-from leanplex.imputation.mae import MaeImputer
-from leanplex.imputation.mevae import MevaeImputer
-from leanplex.imputation.pixel import PixelImputer
-from leanplex.imputation.pixel_settings import Training
+from leanplex.imputation.pixel.base import PixelImputer
+from leanplex.imputation.pixel.mae import MaeImputer
+from leanplex.imputation.pixel.mevae import MevaeImputer
+from leanplex.imputation.pixel.settings import Training
 from leanplex.imputation.substitution import SubstitutionImputer
-from leanplex.imputation.table import TableImputer
+from leanplex.imputation.table.imputer import TableImputer
 
 IMPUTERS: dict[str, type[Imputer]] = {
     imputer.name: imputer

@@ -32,6 +32,8 @@ class Imputer(ABC):
     """
 
     name: ClassVar[str]
+    # Whether its cells must come with crops of the image. Its network then runs on Keras.
+    needs_pixels: ClassVar[bool] = False
     markers: tuple[str, ...]
     panel: tuple[str, ...]
     scale: Scale
@@ -52,7 +54,7 @@ class Imputer(ABC):
 
     @property
     def crop_side(self) -> int:
-        """The size of the crops that its cells must come with; 0 if it needs no pixels."""
+        """The size of the crops that its cells must come with, if it `needs_pixels`."""
         return 0
 
     def stain_patterns(self, views: Views, markers: Sequence[str]) -> Array | None:
@@ -103,7 +105,7 @@ class Imputer(ABC):
         self, work: Callable[[Item], Result], items: Iterable[Item]
     ) -> list[Result]:
         """Share out work that calls this imputer. Keras, which pixels need, shares out its own."""
-        return list((map if self.crop_side else in_parallel)(work, items))
+        return list((map if self.needs_pixels else in_parallel)(work, items))
 
     def impute(self, views: Views, markers: Sequence[str]) -> Array:
         """Columns for `markers` in one sample, on the pilot's intensity scale."""

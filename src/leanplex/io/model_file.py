@@ -17,12 +17,12 @@ from leanplex.cells.crops import blank_crops
 from leanplex.cells.sample import Array, Cells
 from leanplex.errors import InputError
 from leanplex.imputation import IMPUTERS
-from leanplex.imputation.check import FEWEST_CELLS, Reference
-from leanplex.imputation.intervals import Intervals
-from leanplex.imputation.model import Description, Model, Reliance
-from leanplex.imputation.signature import Signature
-from leanplex.io.output import checksum
+from leanplex.io.output.folder import checksum
 from leanplex.limits import MOST_MARKERS, MOST_MODEL_BYTES
+from leanplex.trust.check import FEWEST_CELLS, Reference
+from leanplex.trust.intervals import Intervals
+from leanplex.trust.model import Description, Model, Reliance
+from leanplex.trust.signature import Signature
 
 FORMAT = 1
 DESCRIPTION = "model.json"
@@ -112,14 +112,14 @@ def load_model(path: Path | str) -> Model:
             Reference(**parts["reference"], signature=Signature(**parts["signature"])),
             Reliance(**parts["reliance"]),
         )
-    if model.imputer.crop_side:
+    if model.imputer.needs_pixels:
         import_module("leanplex.imputation.backend")
     with as_damage(path):
-        rehearse(model)
+        check_arrays(model)
     return model
 
 
-def rehearse(model: Model) -> None:
+def check_arrays(model: Model) -> None:
     """Impute a few made-up cells, so that arrays that do not fit fail here and not mid-run."""
     levels = np.random.default_rng(0).normal(size=(FEWEST_CELLS, len(model.panel)))
     with np.errstate(all="ignore"):

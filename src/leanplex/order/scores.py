@@ -9,12 +9,12 @@ import pandas as pd
 
 from leanplex import names
 from leanplex.errors import InputError, listed
-from leanplex.io.columns import IDS, POSITIONS, Columns
-from leanplex.io.delimited import Delimited
-from leanplex.io.pilot import read_pilot
-from leanplex.io.project import Input, open_project
-from leanplex.io.samplesheet import KNOWN, is_samplesheet, read_attributes
-from leanplex.io.sheets import Sheet, numbers_in, read_sheet
+from leanplex.io.project.opening import Input, open_project
+from leanplex.io.project.pilot import read_pilot
+from leanplex.io.sheets.base import Sheet, numbers_in, read_sheet
+from leanplex.io.sheets.samplesheet import KNOWN, is_samplesheet, read_attributes
+from leanplex.io.tables.columns import IDS, POSITIONS, Columns
+from leanplex.io.tables.delimited import Delimited
 
 IDENTIFIERS = ("", "sample", "patient", "id", "core", "case")
 SUMMARIES = ("total", "totals", "grandtotal", "sum", "mean", "average", "median")

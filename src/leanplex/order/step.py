@@ -10,10 +10,10 @@ import pandas as pd
 
 from leanplex.cells.sample import Array
 from leanplex.errors import InputError, require_choice
-from leanplex.io.output import output_folder
-from leanplex.io.partition import read_partition
-from leanplex.io.project import Input
-from leanplex.io.sheets import Sheet, write_summary
+from leanplex.io.output.folder import output_folder
+from leanplex.io.project.opening import Input
+from leanplex.io.sheets.base import Sheet, write_summary
+from leanplex.io.sheets.partition import read_partition
 from leanplex.order import checks, resampling
 from leanplex.order.page import order_page
 from leanplex.order.scores import complete_rows, read_scores

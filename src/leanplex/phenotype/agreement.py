@@ -8,9 +8,9 @@ import pandas as pd
 
 from leanplex.cells.sample import Array
 from leanplex.errors import InputError, listed
-from leanplex.io.annotations import read_cell_types
-from leanplex.io.output import output_folder
-from leanplex.io.sheets import Sheet, write_summary
+from leanplex.io.output.folder import output_folder
+from leanplex.io.sheets.annotations import read_cell_types
+from leanplex.io.sheets.base import Sheet, write_summary
 from leanplex.phenotype.answers import excluded_by, rest_name
 from leanplex.phenotype.classifier import REST
 

@@ -9,10 +9,10 @@ import pandas as pd
 
 from leanplex.cells.sample import Cells
 from leanplex.errors import InputError, listed
-from leanplex.io.output import output_folder
-from leanplex.io.project import Input, Project, open_project
-from leanplex.io.sheets import Sheet
-from leanplex.io.source import Source
+from leanplex.io.output.folder import output_folder
+from leanplex.io.project.opening import Input, Project, open_project
+from leanplex.io.project.source import Source
+from leanplex.io.sheets.base import Sheet
 from leanplex.phenotype import pixels
 from leanplex.phenotype.answers import known_classes
 from leanplex.phenotype.classifier import UNKNOWN

@@ -9,10 +9,10 @@ import pandas as pd
 
 from leanplex.cells.sample import Array
 from leanplex.errors import InputError, listed
-from leanplex.io.annotations import UNLABELLED, with_cell_types
-from leanplex.io.durable import replacing
-from leanplex.io.output import lock
-from leanplex.io.sheets import (
+from leanplex.io.output.durable import replacing
+from leanplex.io.output.folder import lock
+from leanplex.io.sheets.annotations import UNLABELLED, with_cell_types
+from leanplex.io.sheets.base import (
     FORMULA_STARTS,
     Sheet,
     numbers_in,

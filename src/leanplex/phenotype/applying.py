@@ -8,17 +8,17 @@ import pandas as pd
 from leanplex import names
 from leanplex.cells.sample import Array, Cells
 from leanplex.errors import InputError, listed
-from leanplex.imputation.check import FEWEST_CELLS
 from leanplex.io.model_file import model_record
-from leanplex.io.output import output_folder
-from leanplex.io.project import Input, open_project
-from leanplex.io.sheets import Sheet
-from leanplex.io.source import Source
+from leanplex.io.output.folder import output_folder
+from leanplex.io.project.opening import Input, open_project
+from leanplex.io.project.source import Source
+from leanplex.io.sheets.base import Sheet
 from leanplex.phenotype.classifier import ENOUGH, Classifier
 from leanplex.phenotype.pages import write_phenotypes
 from leanplex.phenotype.pixels import with_pixel_features
 from leanplex.phenotype.results import FILES, MAPS, Phenotypes, unknown_notes
 from leanplex.progress import track
+from leanplex.trust.check import FEWEST_CELLS
 
 NOTABLE_GAIN = np.log(2)
 

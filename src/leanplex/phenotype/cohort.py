@@ -10,9 +10,9 @@ import numpy as np
 from leanplex import names
 from leanplex.cells.sample import Array, Cells
 from leanplex.errors import InputError, listed
-from leanplex.io.pilot import read_pilot
-from leanplex.io.project import Project
-from leanplex.io.source import Source
+from leanplex.io.project.opening import Project
+from leanplex.io.project.pilot import read_pilot
+from leanplex.io.project.source import Source
 from leanplex.phenotype import pixels
 from leanplex.phenotype.features import PIXEL_KINDS, Encoder, Feature
 

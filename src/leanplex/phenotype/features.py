@@ -10,7 +10,7 @@ from leanplex.cells.ranks import column_means, column_spreads
 from leanplex.cells.sample import Array, Cells, positions_of, spaced_rows
 from leanplex.cells.scaling import CELLS_PER_SAMPLE, Scale
 from leanplex.cells.views import LIMIT, relative_logs
-from leanplex.imputation.check import FEWEST_CELLS
+from leanplex.trust.check import FEWEST_CELLS
 
 # Cofactors of an intensity's two views: one tells absent from faint, the other faint from bright.
 STRETCHES = (0.25, 4.0)

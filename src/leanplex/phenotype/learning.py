@@ -8,9 +8,9 @@ import pandas as pd
 
 from leanplex.cells.sample import Array
 from leanplex.errors import InputError, require_choice
-from leanplex.io.output import earlier_files, output_folder, refuse_overwriting
-from leanplex.io.project import Input, open_project
-from leanplex.io.sheets import Sheet, write_summary
+from leanplex.io.output.folder import earlier_files, output_folder, refuse_overwriting
+from leanplex.io.project.opening import Input, open_project
+from leanplex.io.sheets.base import Sheet, write_summary
 from leanplex.phenotype import results
 from leanplex.phenotype.answers import (
     LABELS,

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from leanplex.cells.sample import Cells, spaced_rows
-from leanplex.io.sheets import write_summary
+from leanplex.io.sheets.base import write_summary
 from leanplex.phenotype.classifier import UNKNOWN
 from leanplex.phenotype.results import MAPS, UNKNOWN_COLOUR, Analyte, Phenotypes, colours_of
 from leanplex.report.drawing import BLUE, dots, picture

@@ -12,9 +12,9 @@ from leanplex import names
 from leanplex.cells.ranks import correlation_matrix
 from leanplex.cells.sample import Array, Cells
 from leanplex.errors import InputError
-from leanplex.io.cropping import require_agreement
-from leanplex.io.images import Mask, Slide
-from leanplex.io.source import Source
+from leanplex.io.images.cropping import require_agreement
+from leanplex.io.images.slide import Mask, Slide
+from leanplex.io.project.source import Source
 from leanplex.phenotype.features import PIXEL_KINDS, Feature
 from leanplex.phenotype.sums import RING, Sums
 from leanplex.progress import track

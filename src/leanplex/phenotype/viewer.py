@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 
 from leanplex.cells.ranks import positive_quantiles
 from leanplex.cells.sample import Array, spaced_rows
-from leanplex.io.images import Mask, Slide
+from leanplex.io.images.slide import Mask, Slide
 from leanplex.phenotype import pixels
 from leanplex.phenotype.cohort import Cohort
 

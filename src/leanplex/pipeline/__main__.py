@@ -10,7 +10,7 @@ import typer
 
 from leanplex.cli import options
 from leanplex.errors import InputError
-from leanplex.io.output import versions
+from leanplex.io.output.folder import versions
 from leanplex.pipeline import staging
 from leanplex.pipeline.plan import plan_file, plan_folder
 
@@ -66,7 +66,7 @@ def impute(
 ) -> None:
     """Impute a batch into OUT, and say in outcomes.json what became of each sample."""
     from leanplex.imputation.devices import running_on
-    from leanplex.io.project import open_project
+    from leanplex.io.project.opening import open_project
     from leanplex.pipeline.batch import outcomes
     from leanplex.steps.impute_table import Job
 
@@ -75,7 +75,7 @@ def impute(
         model, all_markers=all_markers, force=force, failed=stains, suffix=suffix, images=images
     )
     out.mkdir()
-    with running_on(device, needed=bool(job.model.imputer.crop_side)):
+    with running_on(device, needed=job.model.imputer.needs_pixels):
         open_sheet = partial(open_project, samples=samples, markers=markers)
         found = list(outcomes(out, job, layout(), open_sheet))
     # A result is kept on -resume only if the settings, device, libraries and image are the same.

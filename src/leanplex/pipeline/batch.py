@@ -9,14 +9,14 @@ from typing import Any
 import pandas as pd
 
 from leanplex.errors import InputError
-from leanplex.io import project_writer as writer
-from leanplex.io.marker_sheet import MarkerSheet
 from leanplex.io.model_file import load_model
-from leanplex.io.output import files_under, output_folder
-from leanplex.io.project import Project
+from leanplex.io.output import project_writer as writer
+from leanplex.io.output.folder import files_under, output_folder
+from leanplex.io.project.opening import Project
+from leanplex.io.sheets.marker_sheet import MarkerSheet
 from leanplex.memory import spilling_to
 from leanplex.pipeline import staging
-from leanplex.report.pages import impute_page
+from leanplex.report.impute import impute_page
 from leanplex.steps.impute import Imputation
 from leanplex.steps.impute_table import Job, Pattern, Record
 

@@ -7,9 +7,9 @@ from pathlib import PurePath
 from typing import Any
 
 from leanplex.errors import InputError
-from leanplex.io import places
-from leanplex.io.layout import FILES, Sample, find_samples, sample_name
-from leanplex.io.output import file_name
+from leanplex.io.output.folder import file_name
+from leanplex.io.project import places
+from leanplex.io.project.layout import FILES, Sample, find_samples, sample_name
 from leanplex.pipeline.staging import Targets, local
 
 SCHEME = re.compile(r"^([a-z][a-z0-9]+):/")
@@ -25,7 +25,7 @@ def plan_folder(address: str, names: Sequence[str], targets: Targets) -> dict[st
 
 def plan_file(address: str, targets: Targets) -> dict[str, Any]:
     """The plan of a table or samplesheet that is staged."""
-    from leanplex.io.samplesheet import is_samplesheet, read_samplesheet
+    from leanplex.io.sheets.samplesheet import is_samplesheet, read_samplesheet
 
     path = local(address)
     lone = not is_samplesheet(path)

@@ -6,8 +6,8 @@ import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from leanplex.io.layout import FILES
-from leanplex.io.places import in_project, sheet_records
+from leanplex.io.project.layout import FILES
+from leanplex.io.project.places import in_project, sheet_records
 
 Row = Mapping[str, str]
 # The real address of each table that the user gave as a link.

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from leanplex.cells.sample import spaced_rows
-from leanplex.evaluation.likeness import Portraits
+from leanplex.evaluation.similarity import CellImages
 from leanplex.report.drawing import picture
 
 MARKERS = 8
@@ -12,7 +12,7 @@ MARKERS = 8
 QUANTILES = (0.1, 0.5, 0.75, 0.9, 0.99)
 
 
-def gallery(portraits: Portraits, scores: pd.DataFrame) -> str:
+def gallery(portraits: CellImages, scores: pd.DataFrame) -> str:
     """A row for each of a few markers, from the best SSIM to the worst."""
     ranked = scores["ssim"].dropna().sort_values(ascending=False).index
     markers = ranked[spaced_rows(len(ranked), MARKERS)]

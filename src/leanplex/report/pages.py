@@ -1,23 +1,20 @@
-"""report.html for each step: one offline file that opens with the answer."""
+"""Parts that several reports share. Each is one offline file that opens with the answer."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from leanplex.cells.sample import Array, Cells
-from leanplex.evaluation.likeness import Likeness
+from leanplex.cells.sample import Cells
 from leanplex.evaluation.scores import Comparison
-from leanplex.imputation.model import Description
+from leanplex.evaluation.similarity import Similarity
 from leanplex.report import figures
 from leanplex.report.curve import curve
 from leanplex.report.gallery import gallery
-from leanplex.report.templating import render
+from leanplex.trust.model import Description
 
 EXAMPLES = 4
-MAPS = 8
 
 
 def promises(description: Description) -> dict[str, Any]:
@@ -56,91 +53,10 @@ def examples(
     }
 
 
-def likeness_parts(likeness: Likeness | None) -> dict[str, Any]:
-    if likeness is None:
+def similarity_parts(similarity: Similarity | None) -> dict[str, Any]:
+    if similarity is None:
         return {"ssim": None, "gallery_figure": None}
-    return {"ssim": likeness.table, "gallery_figure": gallery(likeness.example, likeness.table)}
-
-
-def design_page(
-    folder: Path,
-    design: Mapping[str, Any],
-    steps: pd.DataFrame,
-    spearman: Array,
-    shown: Mapping[str, Any],
-) -> None:
-    model, plan = design["model"], design["plan"]
-    grid = plan.pivot(index="round", columns="channel", values="marker_name")
-    render(
-        folder,
-        "design",
-        **promises(model.description),
-        **shown,
-        **likeness_parts(design["likeness"]),
-        panel=design["panel"],
-        channels=design["channels"].astype({"pilot_round": "Int64"}),
-        notes=design["notes"],
-        plan=grid[plan["channel"].unique()].reset_index(),
-        steps_figure=figures.steps(steps) if steps.size else None,
-        correlation_figure=figures.correlations(spearman, model.imputer.markers, model.panel),
-    )
-
-
-def impute_page(
-    folder: Path, description: Description, checks: Sequence[Mapping[str, Any]]
-) -> None:
-    samples = pd.DataFrame(checks)
-    for column in ("recovery", "pilot_recovery"):
-        samples[column] = [pd.Series(scores, dtype=float).mean() for scores in samples[column]]
-    samples["missing_values"] = [sum(counts.values()) for counts in samples["missing_values"]]
-    done = [check for check in checks if check["status"] != "refused"]
-    render(folder, "impute", **promises(description), checks=checks, samples=samples, done=done)
-
-
-def repair_page(
-    folder: Path, repair: Mapping[str, Any], losses: Sequence[tuple[Cells, Mapping[int, Array]]]
-) -> None:
-    """`losses` gives each sample's lost cells by round."""
-    damaged = [
-        (cells, {turn: lost for turn, lost in rounds.items() if lost.any()})
-        for cells, rounds in losses
-        if cells.positions is not None and any(lost.any() for lost in rounds.values())
-    ]
-    damaged.sort(key=lambda pair: -sum(lost.mean() for lost in pair[1].values()))
-    repairs = pd.concat(repair["repairs"].values())
-    render(
-        folder,
-        "repair",
-        summary=repair["summary"],
-        notes=repair["notes"],
-        markers=repairs.groupby(["marker_name", "grade"], sort=False)
-        .size()
-        .reset_index(name="values"),
-        maps=[(cells.sample, figures.loss_by_round(cells, lost)) for cells, lost in damaged[:MAPS]],
-        unmapped=len(damaged[MAPS:]),
-    )
-
-
-def evaluate_page(
-    folder: Path,
-    evaluation: Mapping[str, Any],
-    description: Description,
-    samples: Sequence[Cells],
-    comparisons: Sequence[Comparison],
-) -> None:
-    metrics = evaluation["metrics"]
-    overall = metrics[metrics["group"] == "all"].set_index("marker_name")
-    means = ["samples", "spearman", "gate_f1", "coverage", "correlation_inflation"]
-    render(
-        folder,
-        "evaluate",
-        **promises(description) | {"graded": by_grade(overall["grade"].to_dict())},
-        **examples(samples, comparisons, description.having("stain"), overall),
-        **evaluation,
-        **likeness_parts(evaluation["likeness"]),
-        overall=overall.reset_index(),
-        groups=metrics.groupby("group", sort=False)[means]
-        .mean()
-        .astype({"samples": int})
-        .reset_index(),
-    )
+    return {
+        "ssim": similarity.table,
+        "gallery_figure": gallery(similarity.example, similarity.table),
+    }

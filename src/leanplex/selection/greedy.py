@@ -9,7 +9,7 @@ from leanplex.selection.problem import Chooser, Evidence, Rules
 
 
 def greedy(evidence: Evidence) -> Chooser:
-    if evidence.adviser:
+    if evidence.estimator:
         return guided(evidence)
     additions = objective(evidence)
     return lambda rules, size: with_swaps(rules.fill(size, additions), rules, additions)

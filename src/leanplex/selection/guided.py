@@ -16,7 +16,7 @@ SHORTLIST = 6
 
 def guided(evidence: Evidence) -> Chooser:
     """Trying every marker at every step is slow, so the closed-form score makes a shortlist."""
-    imputer = evidence.adviser
+    imputer = evidence.estimator
     assert imputer
     views, promise = evidence.views(CELLS), recovery(evidence)
     truth = np.where(views.present, views.markers[:, view.RANK], np.nan)

@@ -46,21 +46,21 @@ class Rules:
 class Evidence:
     """The pilot's cells, and the summaries of them that methods use. `weights` has mean 1.
 
-    `adviser` is a network trained on all markers, for the methods that consult one.
+    `estimator` is a network trained on all markers, for the methods that consult one.
     """
 
     samples: Sequence[Cells]
     weights: Array
     seed: int = 0
     cells: int = CELLS
-    adviser: Imputer | None = None
+    estimator: Imputer | None = None
 
     def views(self, most: int) -> Views:
-        """What the adviser sees of at most so many cells."""
-        assert self.adviser
+        """What the estimator sees of at most so many cells."""
+        assert self.estimator
         rng = np.random.default_rng(self.seed)
         windows = [cells.window(self.cells, rng) for cells in self.samples]
-        parts, _ = self.adviser.excerpts(windows, most)
+        parts, _ = self.estimator.excerpts(windows, most)
         views = parts[0].join(parts)
         return views.take(spaced_rows(len(views), most))
 

@@ -22,7 +22,7 @@ class Trial:
     ) -> None:
         self.imputer, self.one_slide = imputer, one_slide
         self.markers = np.array(imputer.markers, dtype=object)
-        most = CROPS if imputer.crop_side else CELLS
+        most = CROPS if imputer.needs_pixels else CELLS
         self.seen_views, self.seen_truths = imputer.excerpts(training, most // 2)
         self.views, self.truths = imputer.excerpts(tuning, most)
         self.gates = imputer.each(lambda cells: gates_of(cells, imputer.markers), tuning)

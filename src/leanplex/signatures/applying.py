@@ -6,8 +6,8 @@ import numpy as np
 
 from leanplex.errors import InputError
 from leanplex.io.model_file import model_record
-from leanplex.io.output import output_folder
-from leanplex.io.sheets import Sheet
+from leanplex.io.output.folder import output_folder
+from leanplex.io.sheets.base import Sheet
 from leanplex.signatures import checks, explain
 from leanplex.signatures.cohort import with_groups
 from leanplex.signatures.findings import Findings, mean_logits, summarise

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from leanplex import names
 from leanplex.errors import InputError, listed
-from leanplex.io.delimited import MISSING
+from leanplex.io.tables.delimited import MISSING
 
 NORMAL, UNCERTAIN, DISEASE, UNLABELLED = "normal", "uncertain", "disease", "unlabelled"
 LABELLED = NORMAL, UNCERTAIN, DISEASE

@@ -9,8 +9,8 @@ import pandas as pd
 
 from leanplex import names
 from leanplex.errors import InputError, require_choice
-from leanplex.io.output import output_folder
-from leanplex.io.sheets import Sheet
+from leanplex.io.output.folder import output_folder
+from leanplex.io.sheets.base import Sheet
 from leanplex.limits import MOST_MARKERS, MOST_MODEL_BYTES
 from leanplex.signatures import checks, explain
 from leanplex.signatures.bags import RULES, in_group

@@ -12,8 +12,8 @@ from scipy.special import expit
 from sklearn.metrics import roc_curve
 
 from leanplex.cells.sample import Array, spaced_rows
-from leanplex.io.output import file_name
-from leanplex.io.sheets import write_summary
+from leanplex.io.output.folder import file_name
+from leanplex.io.sheets.base import write_summary
 from leanplex.report.drawing import BLUE, GREY, ORANGE, picture
 from leanplex.report.templating import render
 from leanplex.signatures import explain

@@ -12,10 +12,10 @@ from leanplex import names
 from leanplex.cells.channels import classify
 from leanplex.cells.sample import Array
 from leanplex.errors import InputError, listed
-from leanplex.io.image_project import ImageFile, images_in, open_images
-from leanplex.io.images import Slide
-from leanplex.io.planes import Planes
-from leanplex.io.sheets import Sheet
+from leanplex.io.images.planes import Planes
+from leanplex.io.images.slide import Slide
+from leanplex.io.project.image_project import ImageFile, images_in, open_images
+from leanplex.io.sheets.base import Sheet
 from leanplex.io.spool import MappedArrays, mapped_arrays
 from leanplex.progress import track
 from leanplex.signatures.cohort import Cohort, Image

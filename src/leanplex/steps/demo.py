@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from leanplex.io.output import output_folder
+from leanplex.io.output.folder import output_folder
 from leanplex.simulation import write_tma
 from leanplex.steps.design import Design, design
 from leanplex.steps.evaluate import Evaluation, evaluate

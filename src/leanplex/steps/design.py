@@ -10,28 +10,29 @@ import pandas as pd
 
 from leanplex.cells.sample import Cells
 from leanplex.errors import InputError, listed, require_choice
-from leanplex.evaluation.likeness import Likeness
+from leanplex.evaluation.similarity import Similarity
 from leanplex.imputation import IMPUTERS, make_imputer
-from leanplex.imputation.check import FEWEST_CELLS, Reference
 from leanplex.imputation.devices import prefer_one_thread, running_on
-from leanplex.imputation.mevae import MevaeImputer
-from leanplex.imputation.model import Model
-from leanplex.imputation.pixel_settings import Training
-from leanplex.io.annotations import read_weights, with_cell_types, with_gates
-from leanplex.io.checkpoints import checkpoints_for
-from leanplex.io.cropping import Cropper, require_pixels
+from leanplex.imputation.pixel.mevae import MevaeImputer
+from leanplex.imputation.pixel.settings import Training
+from leanplex.io.images.cropping import Cropper, require_pixels
 from leanplex.io.model_file import save_model
-from leanplex.io.output import output_folder
-from leanplex.io.pilot import Pilot, read_pilot
-from leanplex.io.project import Input, Project, open_project
-from leanplex.io.sheets import Sheet, write_summary
-from leanplex.report.pages import design_page, examples
+from leanplex.io.output.checkpoints import checkpoints_for
+from leanplex.io.output.folder import output_folder
+from leanplex.io.project.opening import Input, Project, open_project
+from leanplex.io.project.pilot import Pilot, read_pilot
+from leanplex.io.sheets.annotations import read_weights, with_cell_types, with_gates
+from leanplex.io.sheets.base import Sheet, write_summary
+from leanplex.report.design import design_page
+from leanplex.report.pages import examples
 from leanplex.selection import DEFAULT_METHOD, METHODS
 from leanplex.selection.plan import staining_plan
 from leanplex.selection.request import Request
+from leanplex.steps.cell_images import similarity_of
 from leanplex.steps.design_panel import Choice, choose_panel
 from leanplex.steps.design_summary import describe, how_chosen, panel_table
-from leanplex.steps.portraits import likeness_of
+from leanplex.trust.check import FEWEST_CELLS, Reference
+from leanplex.trust.model import Model
 
 FEWEST_PILOT_CELLS = 300
 TABLES = ("panel", "curve", "plan", "channels")
@@ -48,7 +49,7 @@ class Design:
     channels: pd.DataFrame
     model: Model
     notes: list[str]
-    likeness: Likeness | None = None
+    similarity: Similarity | None = None
 
     @property
     def stain(self) -> list[str]:
@@ -102,10 +103,10 @@ def design(
         raise InputError(f"--seed is {seed}. It must be 0 or more.")
     kind, training = IMPUTERS[imputer], Training(preset=preset, steps=steps)
     viewer = make_imputer(MevaeImputer if method == "gradient" else kind, seed, training)
-    if not viewer.crop_side and training != Training():
+    if not viewer.needs_pixels and training != Training():
         raise InputError(f"--preset and --steps do not apply to --imputer {imputer}. Remove them.")
     project = open_project(pilot, samples=samples, markers=markers)
-    if viewer.crop_side:
+    if viewer.needs_pixels:
         purpose = "--method gradient" if method == "gradient" else f"--imputer {imputer}"
         require_pixels(project.tissues, purpose)
     else:
@@ -114,13 +115,13 @@ def design(
     request = request.spelled_as(channels, project.name)
     settings = {name: value for name, value in asdict(request).items() if value}
     settings |= {"method": method, "imputer": imputer, "seed": seed}
-    settings |= {"preset": preset, "steps": steps} if viewer.crop_side else {}
+    settings |= {"preset": preset, "steps": steps} if viewer.needs_pixels else {}
     given = {"cell_types": cell_types, "weights": weights, "gates": gates}
     settings |= {name: True for name, sheet in given.items() if sheet is not None}
     inputs = [*project.inputs, project.root, *given.values()]
 
     with (
-        running_on(device, needed=bool(viewer.crop_side) or device != "auto"),
+        running_on(device, needed=viewer.needs_pixels or device != "auto"),
         checkpoints_for(out, checkpoints) as store,
         output_folder(out, "design", writes=FILES, inputs=inputs, settings=settings) as folder,
     ):
@@ -166,7 +167,7 @@ def design(
             read.decisions,
             model,
             notes + how_chosen(request, method, imputer, choice),
-            likeness_of(grading.imputer, choice.split.held_out, grading.withheld, crop),
+            similarity_of(grading.imputer, choice.split.held_out, grading.withheld, crop),
         )
         if folder:
             write(folder, result, choice)
@@ -174,8 +175,8 @@ def design(
 
 
 def write(folder: Path, result: Design, choice: Choice) -> None:
-    if result.likeness:
-        write_summary(result.likeness.table, folder / "ssim.csv")
+    if result.similarity:
+        write_summary(result.similarity.table, folder / "ssim.csv")
     for name in TABLES:
         write_summary(getattr(result, name), folder / f"{name}.csv")
     save_model(result.model, folder / "model.leanplex")

@@ -9,16 +9,16 @@ import pandas as pd
 from leanplex.cells.sample import Array, Cells
 from leanplex.evaluation.splits import Split, hold_out, resampling_units
 from leanplex.imputation.base import Imputer
-from leanplex.imputation.grading import Grading
-from leanplex.imputation.mae import MaeImputer
-from leanplex.imputation.mevae import MevaeImputer
-from leanplex.imputation.table import TableImputer
-from leanplex.io.cropping import Cropper
+from leanplex.imputation.pixel.mae import MaeImputer
+from leanplex.imputation.pixel.mevae import MevaeImputer
+from leanplex.imputation.table.imputer import TableImputer
+from leanplex.io.images.cropping import Cropper
 from leanplex.selection import METHODS, search
 from leanplex.selection.problem import Evidence, Rules
 from leanplex.selection.reasons import reasons, stability
 from leanplex.selection.request import Request
 from leanplex.selection.trial import Trial
+from leanplex.trust.grading import Grading
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,13 +56,13 @@ def choose_panel(
     # An ME-VAE serves one panel, so the table imputer tries the sizes for it.
     searcher = new(TableImputer if kind is MevaeImputer else kind, any_panel=True)
     searcher.fit(inner.rest, markers)
-    adviser = None
+    estimator = None
     if method == "gradient":
-        adviser = new(MevaeImputer).fit(outer.rest, markers)
+        estimator = new(MevaeImputer).fit(outer.rest, markers)
     elif method == "greedy" and kind is MaeImputer and pilot[0].types is None:
-        adviser = searcher
+        estimator = searcher
 
-    evidence = Evidence(outer.rest, weights, seed, adviser=adviser)
+    evidence = Evidence(outer.rest, weights, seed, estimator=estimator)
     choose = METHODS[method](evidence)
     trial = Trial(searcher, inner.rest, inner.held_out, inner.unit == "regions")
     panels = search.panels_by_size(choose, rules)

@@ -9,9 +9,9 @@ import pandas as pd
 from leanplex.cells.sample import Cells
 from leanplex.errors import listed
 from leanplex.evaluation.splits import Split
-from leanplex.imputation.model import Description, Marker
 from leanplex.selection.request import Request
 from leanplex.steps.design_panel import Choice
+from leanplex.trust.model import Description, Marker
 
 
 def panel_table(

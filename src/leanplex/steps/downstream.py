@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from leanplex.errors import InputError
-from leanplex.io.layout import OWN_SHEET, sample_name, stem
+from leanplex.io.project.layout import OWN_SHEET, sample_name, stem
 from leanplex.steps.impute import Imputation, impute
 
 

@@ -15,22 +15,22 @@ from leanplex.cells.scaling import Scale, relative_gains
 from leanplex.errors import InputError, listed
 from leanplex.evaluation.accuracy import Scored, marker_metrics
 from leanplex.evaluation.clusters import cluster_agreement, type_recognition
-from leanplex.evaluation.likeness import Likeness
 from leanplex.evaluation.scores import FEWEST_CELLS, Comparison
+from leanplex.evaluation.similarity import Similarity
 from leanplex.evaluation.splits import fold_units
-from leanplex.imputation.check import OTHER_SCALE
 from leanplex.imputation.devices import running_on
-from leanplex.imputation.model import Model
-from leanplex.io.annotations import with_cell_types, with_gates
-from leanplex.io.cropping import Cropper, require_pixels
+from leanplex.io.images.cropping import Cropper, require_pixels
 from leanplex.io.model_file import load_model, model_record
-from leanplex.io.output import output_folder
-from leanplex.io.project import Input, Project, open_project
-from leanplex.io.sheets import Sheet, write_summary
+from leanplex.io.output.folder import output_folder
+from leanplex.io.project.opening import Input, Project, open_project
+from leanplex.io.sheets.annotations import with_cell_types, with_gates
+from leanplex.io.sheets.base import Sheet, write_summary
 from leanplex.progress import track
-from leanplex.report.pages import evaluate_page
-from leanplex.steps.portraits import likeness_of
+from leanplex.report.evaluate import evaluate_page
+from leanplex.steps.cell_images import similarity_of
 from leanplex.threads import in_parallel
+from leanplex.trust.check import OTHER_SCALE
+from leanplex.trust.model import Model
 
 CLUSTER_CELLS = 3000
 TYPE_CELLS = 30_000
@@ -45,7 +45,7 @@ class Evaluation:
     clusters: pd.DataFrame
     cell_type_scores: pd.DataFrame | None
     notes: list[str]
-    likeness: Likeness | None = None
+    similarity: Similarity | None = None
 
     @property
     def overall(self) -> pd.DataFrame:
@@ -69,10 +69,10 @@ def evaluate(
     settings, inputs = model_record(given), [given, gates, cell_types]
     project = open_project(stained, samples=samples, markers=markers)
     inputs += [*project.inputs, project.root]
-    if side := model.imputer.crop_side:
+    if model.imputer.needs_pixels:
         require_pixels(project.tissues, f"this {model.imputer.name} model")
     with (
-        running_on(device, needed=bool(side)),
+        running_on(device, needed=model.imputer.needs_pixels),
         output_folder(out, "evaluate", writes=FILES, inputs=inputs, settings=settings) as folder,
     ):
         cells, about, withheld = read_stained(project, model)
@@ -85,8 +85,8 @@ def evaluate(
         cells, type_names = (
             (cells, []) if cell_types is None else with_cell_types(cells, cell_types)
         )
-        crop = Cropper(project.tissues, side, folder)
-        if side:
+        crop = Cropper(project.tissues, model.imputer.crop_side, folder)
+        if model.imputer.needs_pixels:
             cells = [replace(c, crops=crop.crop(c.only(model.panel)).crops) for c in cells]
         results = model.imputer.each(partial(compare, model, withheld), track(cells, "Imputing"))
         scored = [sample for sample, _ in results]
@@ -106,14 +106,14 @@ def evaluate(
             level_tables(scored, rows), {name: np.isin(owner, m) for name, m in groups.items()}
         )
         types = score_types(cells, scored, type_names) if type_names else None
-        likeness = likeness_of(model.imputer, cells, withheld, crop)
-        evaluation = Evaluation(metrics, clusters, types, notes, likeness)
+        similarity = similarity_of(model.imputer, cells, withheld, crop)
+        evaluation = Evaluation(metrics, clusters, types, notes, similarity)
         if folder:
             for name, table in vars(evaluation).items():
                 if isinstance(table, pd.DataFrame):
                     write_summary(table, folder / f"{name}.csv")
-            if likeness:
-                write_summary(likeness.table, folder / "ssim.csv")
+            if similarity:
+                write_summary(similarity.table, folder / "ssim.csv")
             comparisons = [sample.comparison for sample in scored]
             evaluate_page(folder, vars(evaluation), model.description, cells, comparisons)
     return evaluation

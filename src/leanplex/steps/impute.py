@@ -8,18 +8,18 @@ from typing import Any
 import pandas as pd
 
 from leanplex.errors import InputError
-from leanplex.imputation.check import OTHER_SCALE
 from leanplex.imputation.devices import running_on
-from leanplex.imputation.model import Model
-from leanplex.io import project_writer as writer
-from leanplex.io.output import output_folder
-from leanplex.io.project import Input, open_project
-from leanplex.io.sheets import Sheet
-from leanplex.io.source import Source
+from leanplex.io.output import project_writer as writer
+from leanplex.io.output.folder import output_folder
+from leanplex.io.project.opening import Input, open_project
+from leanplex.io.project.source import Source
+from leanplex.io.sheets.base import Sheet
 from leanplex.progress import track
-from leanplex.report.pages import impute_page
+from leanplex.report.impute import impute_page
 from leanplex.steps.impute_table import Job, Record
 from leanplex.threads import in_parallel
+from leanplex.trust.check import OTHER_SCALE
+from leanplex.trust.model import Model
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def impute(
     source_of: dict[str, Source] = {}
     inputs = [model, *project.inputs, project.root]
     with (
-        running_on(device, needed=bool(job.model.imputer.crop_side)),
+        running_on(device, needed=job.model.imputer.needs_pixels),
         output_folder(
             out, "impute", writes=writer.WRITES, inputs=inputs, settings=job.settings
         ) as folder,

@@ -10,17 +10,17 @@ import numpy as np
 from leanplex import memory, names
 from leanplex.cells.sample import Array
 from leanplex.errors import InputError, listed
-from leanplex.imputation.check import Check
-from leanplex.imputation.model import Imputed, Model
-from leanplex.imputation.painting import Painter
-from leanplex.io import project_writer as writer
-from leanplex.io.columns import Columns
-from leanplex.io.cropping import Cropper, require_pixels
-from leanplex.io.marker_sheet import MarkerSheet
+from leanplex.imputation.pixel.painting import Painter
+from leanplex.io.images.cropping import Cropper, require_pixels
 from leanplex.io.model_file import load_model, model_record
-from leanplex.io.source import Part, Source
-from leanplex.io.tables import Edit
+from leanplex.io.output import project_writer as writer
+from leanplex.io.project.source import Part, Source
+from leanplex.io.sheets.marker_sheet import MarkerSheet
+from leanplex.io.tables.base import Edit
+from leanplex.io.tables.columns import Columns
 from leanplex.steps.painted import Images
+from leanplex.trust.check import Check
+from leanplex.trust.model import Imputed, Model
 
 Record = dict[str, Any]
 LIGHT_BYTES = 2**24
@@ -74,7 +74,7 @@ class Job:
                 f"{listed(differing)} is measured in only one of {pattern.table} "
                 f"and {source.table.name}. Impute them apart, or give a --suffix."
             )
-        if self.model.imputer.crop_side:
+        if self.model.imputer.needs_pixels:
             require_pixels([source], f"this {self.model.imputer.name} model")
         if self.images and source.primary:
             require_pixels([source], "--images")
@@ -103,7 +103,7 @@ class Job:
 
     def is_light(self, sources: Sequence[Source]) -> bool:
         """Whether several tables can be in hand at once. A large one shares out its own work."""
-        if self.images or self.model.imputer.crop_side:
+        if self.images or self.model.imputer.needs_pixels:
             return False
         return all(
             s.path.stat().st_size < LIGHT_BYTES for s in sources if s.path and s.path.exists()

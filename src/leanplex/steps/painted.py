@@ -6,12 +6,12 @@ from pathlib import Path
 from leanplex import names
 from leanplex.cells.sample import Cells
 from leanplex.errors import InputError, listed
-from leanplex.imputation.painting import Painter
-from leanplex.io.cropping import channel_names, open_pixels
-from leanplex.io.image_writer import write_image
-from leanplex.io.marker_sheet import MarkerSheet
-from leanplex.io.project_writer import ome_name
-from leanplex.io.source import Source
+from leanplex.imputation.pixel.painting import Painter
+from leanplex.io.images.cropping import channel_names, open_pixels
+from leanplex.io.images.image_writer import write_image
+from leanplex.io.output.project_writer import ome_name
+from leanplex.io.project.source import Source
+from leanplex.io.sheets.marker_sheet import MarkerSheet
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,18 +13,18 @@ from leanplex.cells.damage import Rounds
 from leanplex.cells.failures import failed_channels
 from leanplex.cells.sample import Array, Cells
 from leanplex.errors import InputError, listed
-from leanplex.imputation.check import FEWEST_CELLS
-from leanplex.imputation.model import rounded
-from leanplex.imputation.repair import Filled, fill_channels, fill_patches
-from leanplex.io import project_writer as writer
-from leanplex.io.output import output_folder
-from leanplex.io.pilot import read_parts
-from leanplex.io.places import REPAIRS
-from leanplex.io.project import Input, Project, open_project
-from leanplex.io.sheets import Sheet, write_summary
-from leanplex.io.source import Part, Source
-from leanplex.io.tables import Edit
-from leanplex.report.pages import repair_page
+from leanplex.filling import Filled, fill_channels, fill_patches
+from leanplex.io.output import project_writer as writer
+from leanplex.io.output.folder import output_folder
+from leanplex.io.project.opening import Input, Project, open_project
+from leanplex.io.project.pilot import read_parts
+from leanplex.io.project.places import REPAIRS
+from leanplex.io.project.source import Part, Source
+from leanplex.io.sheets.base import Sheet, write_summary
+from leanplex.io.tables.base import Edit
+from leanplex.report.repair import repair_page
+from leanplex.trust.check import FEWEST_CELLS
+from leanplex.trust.model import rounded
 
 FEWEST_INTACT = 200
 MOSTLY_LOST = 0.5

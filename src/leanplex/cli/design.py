@@ -1,0 +1,105 @@
+"""`leanplex design`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Option
+
+import leanplex
+from leanplex.cli import options, printing
+from leanplex.cli.options import names
+
+if TYPE_CHECKING:
+    from leanplex.steps.design import Design
+
+app = typer.Typer()
+
+
+@app.command()
+def design(
+    pilot: options.Input,
+    out: options.Out,
+    size: Annotated[
+        int | None, Option(metavar="K", help="Stain K markers, nuclear stain too.")
+    ] = None,
+    rounds: Annotated[int | None, Option(metavar="R", help="Stain what fits R rounds.")] = None,
+    target: Annotated[
+        float | None, Option(metavar="SCORE", help="The smallest panel with this mean Spearman.")
+    ] = None,
+    panel: Annotated[str | None, Option(metavar="A,B", help="The whole panel, exactly.")] = None,
+    keep: Annotated[str | None, Option(metavar="A,B", help="These must be stained.")] = None,
+    withhold: Annotated[str | None, Option(metavar="A,B", help="These must not be.")] = None,
+    ignore: Annotated[str | None, Option(metavar="A,B", help="Neither input nor target.")] = None,
+    cell_types: options.CellTypes = None,
+    weights: Annotated[
+        Path | None, Option(metavar="FILE", help="How much each matters: marker_name, weight.")
+    ] = None,
+    gates: options.Gates = None,
+    samples: options.Samples = None,
+    markers: options.Markers = None,
+    method: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="correlation (default), greedy (with --cell-types), subspace, gradient or random.",
+        ),
+    ] = None,
+    imputer: Annotated[
+        str, Option(metavar="NAME", help="table, linear, substitution, mae or mevae.")
+    ] = "table",
+    preset: Annotated[
+        str, Option(metavar="NAME", help="A pixel network's size: cpu or published.")
+    ] = "cpu",
+    steps: Annotated[
+        int | None, Option(metavar="N", help="Train a pixel network for N steps.")
+    ] = None,
+    checkpoints: Annotated[
+        Path | None, Option(metavar="DIR", help="Keep its checkpoints here; else beside -o.")
+    ] = None,
+    device: options.Device = "auto",
+    seed: options.Seed = 0,
+) -> None:
+    """Choose a panel from a fully stained pilot, and train its model.
+
+    With no size, rounds, target or panel, it is the smallest that leaves no marker poor.
+    """
+    result = leanplex.design(
+        pilot,
+        out,
+        size=size,
+        rounds=rounds,
+        target=target,
+        panel=None if panel is None else names(panel),
+        keep=names(keep),
+        withhold=names(withhold),
+        ignore=names(ignore),
+        cell_types=cell_types,
+        weights=weights,
+        gates=gates,
+        samples=samples,
+        markers=markers,
+        method=method,
+        imputer=imputer,
+        preset=preset,
+        steps=steps,
+        checkpoints=checkpoints,
+        device=device,
+        seed=seed,
+    )
+    show_design(result)
+    printing.out.print(f"Wrote {out}. Open report.html there.")
+
+
+def show_design(design: Design) -> None:
+    printing.show_notes(design.notes)
+    rounds = f" in {design.plan['round'].max()} rounds" if len(design.plan) else ""
+    printing.out.print(
+        f"\nStain {len(design.stain)} markers{rounds}: {', '.join(design.stain)}\n", style="bold"
+    )
+    withheld = design.panel[design.panel["role"] != "stain"].sort_values("score", ascending=False)
+    printing.show_table(withheld[["marker_name", "role", "grade", "score", "gate_f1"]])
+    if dropped := design.model.description.having("drop"):
+        printing.out.print(
+            f"Poor, and left out of imputed tables unless --all-markers: {', '.join(dropped)}"
+        )

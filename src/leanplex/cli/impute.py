@@ -1,0 +1,95 @@
+"""`leanplex impute`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Option
+
+import leanplex
+from leanplex.cli import options, printing
+from leanplex.cli.options import names
+
+if TYPE_CHECKING:
+    from leanplex.steps.impute import Imputation
+
+app = typer.Typer()
+
+
+@app.command()
+def impute(
+    new: options.Input,
+    model: options.ModelFile,
+    out: options.Out,
+    all_markers: options.AllMarkers = False,
+    force: options.Force = False,
+    failed: options.FailedStains = None,
+    suffix: options.Suffix = "",
+    images: Annotated[bool, Option("--images", help="Paint them into the images too.")] = False,
+    device: options.Device = "auto",
+    samples: options.Samples = None,
+    markers: options.Markers = None,
+) -> None:
+    """Add the withheld markers to new samples, as a new MCMICRO project."""
+    result = leanplex.impute(
+        new,
+        model,
+        out,
+        all_markers=all_markers,
+        force=force,
+        failed=names(failed),
+        suffix=suffix,
+        images=images,
+        device=device,
+        samples=samples,
+        markers=markers,
+    )
+    show_imputation(result)
+    printing.out.print(f"Wrote {out}.")
+    if result.refused:
+        raise typer.Exit(options.SOME_REFUSED)
+
+
+@app.command()
+def downstream(
+    table: Annotated[Path, Option(metavar="FILE", help="One cell table.")],
+    model: Annotated[Path, Option(metavar="FILE", envvar="LEANPLEX_MODEL", show_envvar=True)],
+    out: options.Out = Path(),
+    all_markers: options.AllMarkers = False,
+    force: options.Force = False,
+    failed: options.FailedStains = None,
+    suffix: options.Suffix = "",
+) -> None:
+    """Impute one table, as a downstream module of MCMICRO."""
+    from leanplex.steps.downstream import downstream
+
+    result = downstream(
+        table, model, out, all_markers=all_markers, force=force, failed=names(failed), suffix=suffix
+    )
+    show_imputation(result)
+    if result.refused:
+        raise typer.Exit(options.SOME_REFUSED)
+
+
+def show_imputation(imputation: Imputation) -> None:
+    done = [check for check in imputation.checks if check["status"] != "refused"]
+    if done:
+        added = ", ".join(done[0]["imputed"]) or "no marker"
+        printing.out.print(f"Imputed {added} in {len(done)} of {len(imputation.checks)} samples.")
+        for heading, key in (
+            ("Already measured, and kept as it is", "measured_and_kept"),
+            ("Poor, and left out unless --all-markers", "left_out"),
+        ):
+            if done[0][key]:
+                printing.out.print(f"{heading}: {', '.join(done[0][key])}")
+    for check in done:
+        if check["problems"]:
+            printing.err.print(
+                f"Forced {check['sample']}, although {'; '.join(check['problems'])}."
+            )
+        if check["turned_poor"]:
+            printing.err.print(
+                f"Poor in {check['sample']}, for lack of a stain: {', '.join(check['turned_poor'])}"
+            )
+    for sample, reason in imputation.refused.items():
+        printing.err.print(f"Refused {sample}: {reason}. Check it, or use --force.")

@@ -1,0 +1,1 @@
+"""The imputers that see pixels."""

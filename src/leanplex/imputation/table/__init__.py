@@ -1,0 +1,1 @@
+"""The default imputer, which needs only a sample's table."""

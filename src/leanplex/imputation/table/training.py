@@ -1,0 +1,75 @@
+"""Train the table imputer's networks with Keras."""
+
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from leanplex.cells.sample import Array
+from leanplex.imputation.backend import keras, ops
+from leanplex.imputation.table import network
+
+WIDTHS = (128, 128)
+LEARNING_RATE = 0.003
+BRIGHT_WEIGHT = 3
+
+
+class Ensemble(keras.Model):  # type: ignore[misc]
+    """Networks that learn side by side, each from its own batch: members x cells x inputs."""
+
+    def __init__(self, members: int, inputs: int, outputs: int, rng: np.random.Generator) -> None:
+        super().__init__()
+
+        def weight(rows: int, columns: int, *, random: bool = False) -> Any:
+            start = (rng.normal(size=(members, rows, columns)) * random / rows**0.5).astype("f")
+            return self.add_weight(shape=start.shape, initializer=lambda *_, **__: start)
+
+        first, second = WIDTHS
+        self.parts = {
+            "first": weight(inputs, first, random=True),
+            "first_bias": weight(1, first),
+            "second": weight(first, second, random=True),
+            "second_bias": weight(1, second),
+            "output": weight(second, outputs),
+            "output_bias": weight(1, outputs),
+            "skip": weight(inputs, outputs),
+        }
+        self.built = True
+
+    def call(self, inputs: Any) -> Any:
+        return network.forward(self.parts, inputs, ops.relu)
+
+
+def loss(targets: Any, outputs: Any) -> Any:
+    """Squared error for rank and level, cross-entropy for brightness. NaN targets cost nothing."""
+    unknown = ops.isnan(targets)
+    rank, level, bright = ops.split(ops.where(unknown, 0.0, targets), len(network.HEADS), -1)
+    rank_guess, level_guess, logit = ops.split(outputs, len(network.HEADS), -1)
+    logit += network.BRIGHT_PRIOR
+    errors = [
+        ops.square(rank_guess - rank),
+        ops.square(level_guess - level),
+        BRIGHT_WEIGHT * (ops.softplus(logit) - bright * logit),
+    ]
+    return ops.sum(ops.where(unknown, 0.0, ops.concatenate(errors, -1)), axis=-1)
+
+
+def train(
+    batches: Iterator[tuple[Array, Array]],
+    steps: int,
+    weight_decay: float,
+    rng: np.random.Generator,
+) -> dict[str, Array]:
+    """Fit an ensemble to `steps` batches of (inputs, targets), and return its weights."""
+    first = inputs, targets = next(batches)
+    ensemble = Ensemble(len(inputs), inputs.shape[-1], targets.shape[-1], rng)
+    rate = keras.optimizers.schedules.CosineDecay(LEARNING_RATE, steps)
+    optimizer = keras.optimizers.AdamW(rate, weight_decay=weight_decay)
+    ensemble.compile(optimizer, loss, jit_compile=True)
+    for inputs, targets in chain([first], batches):
+        ensemble.train_on_batch(inputs, targets)
+    return {
+        name: network.on_grid(ops.convert_to_numpy(part), network.WEIGHT_GRID)
+        for name, part in ensemble.parts.items()
+    }

@@ -1,0 +1,1 @@
+"""Find and pair a project's files, and read them as samples."""

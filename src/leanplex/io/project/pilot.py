@@ -1,0 +1,119 @@
+"""Read fully stained samples, and decide which of their channels are markers."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from leanplex.cells.channels import Channel
+from leanplex.cells.sample import Cells
+from leanplex.errors import InputError, listed
+from leanplex.io.project.opening import Project
+from leanplex.io.project.source import Part, Source
+from leanplex.limits import MOST_MARKERS
+from leanplex.names import match
+from leanplex.progress import track
+from leanplex.threads import in_parallel
+
+REASONS = {
+    "antibody": "marker",
+    "nuclear": "marker: the first nuclear stain",
+    "repeat": "left out: a repeat of the nuclear stain",
+    "blank": "left out: a blank or removed channel",
+    "ignored": "left out: named by --ignore",
+    "imputed": "left out: on record as imputed",
+    "constant": "left out: empty or the same in every cell",
+}
+
+
+@dataclass(frozen=True)
+class Pilot:
+    """`markers` are the channels in use, and `decisions` says what became of every channel."""
+
+    parts: list[tuple[Source, Part]]
+    markers: list[Channel]
+    decisions: pd.DataFrame
+
+    @property
+    def samples(self) -> list[Cells]:
+        used = [channel.name for channel in self.markers]
+        return [part.cells.only(used) for _, part in self.parts]
+
+
+def read_pilot(
+    project: Project, *, named: Collection[str] = (), ignore: Collection[str] = ()
+) -> Pilot:
+    """`named` channels are markers whatever they look like."""
+    sources = project.tissues
+    channels = sources[0].channels
+    imputed = project.imputed
+    if guessed := [name for name in named if name in imputed]:
+        raise InputError(
+            f"{project.name}: {listed(guessed)} is on record as imputed. Leave it out."
+        )
+    kinds = {
+        c.name: "antibody" if c.name in named and c.kind != "nuclear" else c.kind for c in channels
+    }
+    kinds |= dict.fromkeys(imputed & kinds.keys(), "imputed")
+    kinds |= dict.fromkeys(kinds.keys() & ignore, "ignored")
+    wanted = [name for name, kind in kinds.items() if kind in ("antibody", "nuclear")]
+    parts = read_parts(sources, wanted, ignore)
+    require_distinct([part.cells for _, part in parts], project)
+    low = np.fmin.reduce([np.fmin.reduce(p.cells.intensities, initial=np.inf) for _, p in parts])
+    high = np.fmax.reduce([np.fmax.reduce(p.cells.intensities, initial=-np.inf) for _, p in parts])
+    constant = [name for name, flat in zip(wanted, low >= high, strict=True) if flat]
+    kinds |= dict.fromkeys(constant, "constant")
+    if len(wanted) - len(constant) < 2:
+        raise InputError(
+            f"{project.name} has fewer than two markers that vary between cells. "
+            "Give tables with one row a cell and one column a marker."
+        )
+    decisions = pd.DataFrame(
+        [(c.name, REASONS[kinds[c.name]], c.round, c.filter) for c in channels],
+        columns=["marker_name", "decision", "pilot_round", "channel"],
+    )
+    return Pilot(
+        parts, [c for c in channels if c.name in wanted and c.name not in constant], decisions
+    )
+
+
+def read_parts(
+    sources: Sequence[Source], wanted: Sequence[str], ignore: Collection[str] = ()
+) -> list[tuple[Source, Part]]:
+    """The samples of tables that must all have the same markers."""
+    if len(wanted) > MOST_MARKERS:
+        raise InputError(
+            f"{sources[0].table.name} has {len(wanted)} markers, and the limit is {MOST_MARKERS}. "
+            "Leave some out with --ignore."
+        )
+
+    def read(source: Source) -> list[tuple[Source, Part]]:
+        source.require_every_listed_marker()
+        require_same_markers(source, sources[0], ignore)
+        return [(source, part) for part in source.read(source.find(wanted))]
+
+    return [part for parts in in_parallel(read, track(sources, "Reading tables")) for part in parts]
+
+
+def require_same_markers(source: Source, first: Source, ignore: Collection[str]) -> None:
+    own = [c.name for c in source.channels if c.kind == "antibody" and c.name not in source.imputed]
+    known = match(own, [c.name for c in first.channels], first.table.name)
+    if extra := [name for name in own if name not in known and name not in ignore]:
+        raise InputError(
+            f"{source.table.name} has {listed(extra)}, and {first.table.name} does not. "
+            "Give all tables the same markers, or leave those out with --ignore."
+        )
+
+
+def require_distinct(samples: Sequence[Cells], project: Project) -> None:
+    """A copy of a sample could land on both sides of a split."""
+    seen: dict[str, str] = {}
+    for cells in samples:
+        digest = cells.fingerprint(cells.markers)
+        if len(cells) and digest in seen:
+            raise InputError(
+                f"{project.name}: samples {seen[digest]} and {cells.sample} hold the same cells. "
+                "Remove the copy."
+            )
+        seen[digest] = cells.sample

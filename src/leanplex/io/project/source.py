@@ -1,0 +1,226 @@
+"""One table with its sheet, image and mask, read as the cells of one or more samples."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from leanplex import memory, names
+from leanplex.cells.channels import Channel, classify
+from leanplex.cells.damage import Rounds
+from leanplex.cells.sample import Array, Cells, as_slice
+from leanplex.errors import InputError, listed
+from leanplex.io.images.slide import check_channels
+from leanplex.io.output.folder import file_name
+from leanplex.io.project.places import repair_records
+from leanplex.io.sheets.marker_sheet import MarkerSheet
+from leanplex.io.tables.base import Table
+from leanplex.io.tables.delimited import reading, to_numbers
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """One sample of a table. Values lost with the tissue are missing in `cells`.
+
+    `originals` holds what the table has in the place of each missing value.
+    """
+
+    rows: Array
+    cells: Cells
+    originals: Array
+    losses: dict[int, Array]
+
+    @cached_property
+    def measured(self) -> Array:
+        measured = memory.copy_of(self.cells.intensities)
+        measured[np.isnan(measured)] = self.originals
+        return measured
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """`attributes` come from a samplesheet's row, `annotations` from a samples file, by sample."""
+
+    name: str
+    table: Table
+    sheet: MarkerSheet | None = None
+    path: Path | None = None
+    image: Path | None = None
+    mask: Path | None = None
+    attributes: Mapping[str, str] = field(default_factory=dict)
+    annotations: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    recorded: frozenset[str] = frozenset()
+    primary: bool = True
+
+    @property
+    def imputed(self) -> frozenset[str]:
+        """The markers whose columns are on record as imputed."""
+        columns = self.table.columns
+        flagged = self.recorded | self.table.imputed
+        flagged |= self.sheet.flagged("imputed") if self.sheet else set()
+        return frozenset(name for name in columns.named if {name, columns.named[name]} & flagged)
+
+    @cached_property
+    def channels(self) -> list[Channel]:
+        """The table's channels, imputed ones too, checked against its sheet and image."""
+        columns = self.table.columns
+        labels = self.table.text_columns([columns.named[name] for name in columns.markers])
+        markers = [name for name in columns.markers if columns.named[name] not in labels]
+        if self.sheet is None:
+            return classify(markers)
+        listed_markers = self.sheet.markers
+        if self.image:
+            stained = [name for name in listed_markers if name not in self.sheet.flagged("imputed")]
+            check_channels(self.image, stained, listed_markers, self.sheet.name)
+        in_table = names.match(listed_markers, list(columns.named), self.table.name)
+        if unlisted := [name for name in markers if name not in in_table.values()]:
+            raise self.mismatch(f"the sheet lacks {listed(unlisted)}")
+        channels = classify(
+            listed_markers, self.sheet.column("cycle_number"), self.sheet.column("filter")
+        )
+        removed = self.sheet.flagged("remove")
+        return [
+            Channel(in_table[c.name], "blank" if c.name in removed else c.kind, c.round, c.filter)
+            for c in channels
+            if c.name in in_table
+        ]
+
+    def require_every_listed_marker(self) -> None:
+        if self.sheet and len(self.channels) < len(self.sheet.markers):
+            found = names.match(self.sheet.markers, [c.name for c in self.channels], self.name)
+            dropped = self.sheet.flagged("remove")
+            if absent := [m for m in self.sheet.markers if m not in found and m not in dropped]:
+                raise self.mismatch(f"the table lacks {listed(absent)}")
+
+    def mismatch(self, cause: str) -> InputError:
+        assert self.sheet
+        return InputError(
+            f"{self.sheet.name} lists {len(self.sheet.markers)} markers and {self.table.name} has "
+            f"{len(self.table.columns.markers)}: {cause}. Use the sheet that made this table."
+        )
+
+    def about(self, sample: str) -> dict[str, str]:
+        """The patient and further columns of one of this table's samples."""
+        return {**self.attributes, **self.annotations.get(sample, {})}
+
+    def find(self, markers: Sequence[str], optional: Collection[str] = ()) -> dict[str, str]:
+        """This table's name for each marker, among the columns that were measured."""
+        offered = [name for name in self.table.columns.named if name not in self.imputed]
+        found = names.match(markers, offered, self.table.name)
+        if missing := [name for name in markers if name not in found and name not in optional]:
+            if guessed := names.match(missing, sorted(self.imputed), self.table.name):
+                raise InputError(
+                    f"{self.table.name}: {listed(guessed)} is on record as imputed, and cannot "
+                    "stand in for a stain. Use a table in which it was measured."
+                )
+            free = [name for name in offered if name not in found.values()]
+            raise InputError(
+                f"{self.table.name} has no column for the stained marker "
+                f"{listed(names.describe(name, free) for name in missing)}. "
+                "Check its spelling, or use a table that has it."
+            )
+        return found
+
+    def read(self, markers: Mapping[str, str]) -> list[Part]:
+        """The table's samples. `markers` maps the names wanted to this table's."""
+        rounds = Rounds.of([c for c in self.channels if c.name not in self.imputed])
+        parts = []
+        for rows, cells in self.samples([*markers.values(), *rounds.stains]):
+            measured, stains = np.split(cells.intensities, [len(markers)], axis=1)
+            losses, intact = rounds.losses(stains), memory.copy_of(measured)
+            for column, name in zip(intact.T, markers.values(), strict=True):
+                if name in rounds.markers:
+                    column[losses[rounds.markers[name]]] = np.nan
+            cells = replace(cells, markers=tuple(markers), intensities=intact)
+            self.blank_repairs(cells, list(markers.values()))
+            parts.append(Part(rows, cells, measured[np.isnan(intact)], losses))
+        return parts
+
+    def blank_repairs(self, cells: Cells, columns: Sequence[str]) -> None:
+        """Values that `repair` filled in are estimates, so they count as missing."""
+        if self.path is None:
+            return
+        table = self.path.resolve()
+        records = repair_records(table, self.qc_name(table.name, cells.sample))
+        if not (record := next(filter(Path.is_file, map(Path, records)), None)):
+            return
+        with reading(record):
+            repairs = pd.read_parquet(record, columns=["CellID", "marker_name"])
+        for column, name in zip(cells.intensities.T, columns, strict=True):
+            repaired = repairs["CellID"][repairs["marker_name"] == name]
+            column[pd.Index(np.asarray(cells.ids)).isin(repaired)] = np.nan
+
+    def qc_name(self, table_name: str, sample: str) -> str:
+        """Files in qc/ are named after the sample, or after the table for its further tables."""
+        if self.primary:
+            return file_name(sample)
+        return file_name(table_name if sample == self.name else f"{table_name}--{sample}")
+
+    def samples(self, markers: Sequence[str]) -> list[tuple[Array, Cells]]:
+        columns = self.table.columns
+        labels = [name for name in (columns.id, columns.image, columns.patient) if name]
+        stains = [columns.named[name] for name in markers]
+        groups = stains, columns.positions or (), list(columns.shapes.values())
+        (numbers, places, shapes), read = self.table.read(groups, labels)
+        texts = dict(zip(labels, read, strict=True))
+        positions = places if columns.positions else None
+        if positions is not None and np.isnan(positions).any():
+            row = np.isnan(positions).any(axis=1).argmax() + 1
+            raise InputError(
+                f"{self.table.name}: row {row} of the data has no position. Mend or remove it."
+            )
+        cells = Cells(
+            self.name,
+            tuple(markers),
+            numbers,
+            positions,
+            dict(zip(columns.shapes, shapes.T, strict=True)),
+            self.cell_ids(texts[columns.id]) if columns.id else np.arange(1, len(numbers) + 1),
+        )
+        images, patients = (
+            texts[name].to_pandas() if name else pd.Series([], dtype=str)
+            for name in (columns.image, columns.patient)
+        )
+        if images.nunique() < 2:
+            return [(np.arange(len(cells)), self.named(cells, self.name, set(patients)))]
+        parts = {str(n): np.asarray(r) for n, r in images.groupby(images).indices.items()}
+        return [
+            (
+                rows,
+                self.named(cells.take(as_slice(rows)), name, set(patients.reindex(rows).dropna())),
+            )
+            for name, rows in parts.items()
+        ]
+
+    def named(self, cells: Cells, sample: str, patients: set[str]) -> Cells:
+        """`patients` are those that the table's own column gives these cells."""
+        if len(patients) > 1:
+            raise InputError(
+                f"{self.table.name}: sample {sample} holds cells of several patients. "
+                "Say which image each cell is from in an imageid column."
+            )
+        ids = pd.Index(np.asarray(cells.ids))
+        if ids.has_duplicates:
+            raise InputError(
+                f"{self.table.name} has CellID {ids[ids.duplicated()][0]} more than once. "
+                "If it joins several images, say which is which in an imageid column."
+            )
+        patient = self.about(sample).get("patient") or next(iter(patients), "")
+        return replace(cells, sample=sample, patient=patient or None)
+
+    def cell_ids(self, texts: pa.ChunkedArray) -> Array:
+        numbers, _ = to_numbers(texts.combine_chunks())
+        whole = (numbers == np.floor(numbers)) & (np.abs(numbers) < 2**53)
+        if whole.all():
+            return numbers.astype(np.int64)
+        if whole.mean() > 0.5:
+            row = int(whole.argmin())
+            raise InputError(
+                f"{self.table.name}: row {row + 1} of the data has {texts[row].as_py()!r} as its "
+                "CellID, where the others have whole numbers. Mend or remove it."
+            )
+        return np.asarray(texts.to_numpy())

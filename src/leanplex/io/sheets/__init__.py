@@ -1,0 +1,1 @@
+"""Small sheets about markers, samples and cells."""

@@ -1,0 +1,1 @@
+"""Cell tables, in each format that is read and written."""

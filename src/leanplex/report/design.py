@@ -1,0 +1,36 @@
+"""report.html for `design`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from leanplex.cells.sample import Array
+from leanplex.report import figures
+from leanplex.report.pages import promises, similarity_parts
+from leanplex.report.templating import render
+
+
+def design_page(
+    folder: Path,
+    design: Mapping[str, Any],
+    steps: pd.DataFrame,
+    spearman: Array,
+    shown: Mapping[str, Any],
+) -> None:
+    model, plan = design["model"], design["plan"]
+    grid = plan.pivot(index="round", columns="channel", values="marker_name")
+    render(
+        folder,
+        "design",
+        **promises(model.description),
+        **shown,
+        **similarity_parts(design["similarity"]),
+        panel=design["panel"],
+        channels=design["channels"].astype({"pilot_round": "Int64"}),
+        notes=design["notes"],
+        plan=grid[plan["channel"].unique()].reset_index(),
+        steps_figure=figures.steps(steps) if steps.size else None,
+        correlation_figure=figures.correlations(spearman, model.imputer.markers, model.panel),
+    )
