@@ -28,6 +28,8 @@ class Cells:
     gates: Mapping[str, float] = field(default_factory=dict)
     # Where the cells' crops are cached (`crops.py`), when an imputer needs pixels.
     crops: Array | None = None
+    # Samples of one slide were stained together. It may hold several patients.
+    slide: str | None = None
 
     def __len__(self) -> int:
         return len(self.intensities)

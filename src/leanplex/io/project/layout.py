@@ -152,15 +152,19 @@ def pair(table: PurePath, pairs: dict[str, list[Pairing]], images: list[PurePath
     return name, None, None
 
 
+def is_core(name: str, image: PurePath | None) -> bool:
+    """MCMICRO cuts a TMA into cores, and names them by number."""
+    return name.isdecimal() or (image is not None and image.parts[0].endswith("dearray"))
+
+
 def marker_sheet(
     name: str, image: PurePath | None, in_folder: Mapping[str, list[PurePath]]
 ) -> PurePath | None:
     """Background subtraction drops channels, so what it made has a sheet of its own."""
-    is_core = image.parts[0].endswith("dearray") if image else name.isdecimal()
     subtracted = [
         file
         for file in in_folder["background"] + in_folder["backsub"]
-        if file.suffix == ".csv" and (is_core or name.endswith("_backsub"))
+        if file.suffix == ".csv" and (is_core(name, image) or name.endswith("_backsub"))
     ]
     own = [file for file in subtracted if file.stem == name]
     plain = [file for file in in_folder[""] if file.name.lower() == "markers.csv"]

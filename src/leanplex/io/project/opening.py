@@ -12,6 +12,7 @@ from leanplex.io.project.layout import (
     FOLDERS,
     Sample,
     find_samples,
+    is_core,
     primaries,
     sample_name,
     unmeasured_samples,
@@ -113,6 +114,7 @@ def open_files(path: Path, given_sheet: MarkerSheet | None) -> Project:
             sheets[file] = MarkerSheet.read(file)
         return sheets[file]
 
+    in_project = path.is_dir() and any((path / folder).is_dir() for folder in FOLDERS)
     sources, inputs = [], [] if path.is_dir() else [path]
     for sample in samples:
         table = base / sample.table
@@ -131,6 +133,7 @@ def open_files(path: Path, given_sheet: MarkerSheet | None) -> Project:
                 image=image,
                 mask=mask,
                 attributes=sample.attributes,
+                tma="TMA" if in_project and is_core(sample.name, sample.image) else None,
                 recorded=frozenset().union(*(s.flagged("imputed") for s in records if s)),
             )
         )

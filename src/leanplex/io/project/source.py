@@ -19,6 +19,7 @@ from leanplex.io.output.folder import file_name
 from leanplex.io.project.places import repair_records
 from leanplex.io.sheets.marker_sheet import MarkerSheet
 from leanplex.io.tables.base import Table
+from leanplex.io.tables.columns import SLIDES
 from leanplex.io.tables.delimited import reading, to_numbers
 
 
@@ -55,6 +56,8 @@ class Source:
     annotations: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     recorded: frozenset[str] = frozenset()
     primary: bool = True
+    # The slide of a core whose sheets name none.
+    tma: str | None = None
 
     @property
     def imputed(self) -> frozenset[str]:
@@ -162,7 +165,8 @@ class Source:
 
     def samples(self, markers: Sequence[str]) -> list[tuple[Array, Cells]]:
         columns = self.table.columns
-        labels = [name for name in (columns.id, columns.image, columns.patient) if name]
+        roles = {"image": columns.image, "patient": columns.patient, "slide": columns.slide}
+        labels = [name for name in (columns.id, *roles.values()) if name]
         stains = [columns.named[name] for name in markers]
         groups = stains, columns.positions or (), list(columns.shapes.values())
         (numbers, places, shapes), read = self.table.read(groups, labels)
@@ -181,36 +185,37 @@ class Source:
             dict(zip(columns.shapes, shapes.T, strict=True)),
             self.cell_ids(texts[columns.id]) if columns.id else np.arange(1, len(numbers) + 1),
         )
-        images, patients = (
-            texts[name].to_pandas() if name else pd.Series([], dtype=str)
-            for name in (columns.image, columns.patient)
+        described = pd.DataFrame(
+            {role: texts[name].to_pandas() for role, name in roles.items() if name}
         )
-        if images.nunique() < 2:
-            return [(np.arange(len(cells)), self.named(cells, self.name, set(patients)))]
-        parts = {str(n): np.asarray(r) for n, r in images.groupby(images).indices.items()}
+        if "image" not in described or described["image"].nunique() < 2:
+            return [(np.arange(len(cells)), self.named(cells, self.name, described))]
         return [
-            (
-                rows,
-                self.named(cells.take(as_slice(rows)), name, set(patients.reindex(rows).dropna())),
-            )
-            for name, rows in parts.items()
+            (rows, self.named(cells.take(as_slice(rows)), str(name), described.iloc[rows]))
+            for name, found in described.groupby("image").indices.items()
+            for rows in [np.asarray(found)]
         ]
 
-    def named(self, cells: Cells, sample: str, patients: set[str]) -> Cells:
-        """`patients` are those that the table's own column gives these cells."""
-        if len(patients) > 1:
-            raise InputError(
-                f"{self.table.name}: sample {sample} holds cells of several patients. "
-                "Say which image each cell is from in an imageid column."
-            )
+    def named(self, cells: Cells, sample: str, described: pd.DataFrame) -> Cells:
+        """`described` holds the table's own patient and slide columns for these cells."""
+        own = {role: set(described[role]) - {""} for role in described}
+        for role in ("patient", "slide"):
+            if len(own.get(role, ())) > 1:
+                raise InputError(
+                    f"{self.table.name}: sample {sample} holds cells of more than one {role}. "
+                    "Say which image each cell is from in an imageid column."
+                )
         ids = pd.Index(np.asarray(cells.ids))
         if ids.has_duplicates:
             raise InputError(
                 f"{self.table.name} has CellID {ids[ids.duplicated()][0]} more than once. "
                 "If it joins several images, say which is which in an imageid column."
             )
-        patient = self.about(sample).get("patient") or next(iter(patients), "")
-        return replace(cells, sample=sample, patient=patient or None)
+        about = {names.key(name): value for name, value in self.about(sample).items()}
+        patients = [about.get("patient"), *own.get("patient", ())]
+        slides = [*(about.get(names.key(n)) for n in SLIDES), *own.get("slide", ()), self.tma]
+        patient, slide = (next(filter(None, found), None) for found in (patients, slides))
+        return replace(cells, sample=sample, patient=patient, slide=slide)
 
     def cell_ids(self, texts: pa.ChunkedArray) -> Array:
         numbers, _ = to_numbers(texts.combine_chunks())

@@ -13,6 +13,7 @@ from leanplex.names import key
 IDS = ("CellID", "Object", "label")
 IMAGES = ("imageid", "sample", "sample_id", "image")
 PATIENTS = ("patient", "patient_id")
+SLIDES = ("slide", "slide_id", "batch")
 # mcquant up to 1.2.2 wrote the row under X_position.
 POSITIONS = (
     ("X_centroid", "Y_centroid"),
@@ -41,6 +42,7 @@ class Columns:
     id: str | None
     image: str | None
     patient: str | None
+    slide: str | None
     positions: tuple[str, str] | None
     shapes: dict[str, str]
     named: dict[str, str]
@@ -61,7 +63,7 @@ class Columns:
         shapes = {name: by_key[key(name)] for name in SHAPES if key(name) in by_key}
         places = found([name for pair in POSITIONS for name in pair]) or list(shapes.values())
         insert_at = min(map(header.index, places), default=len(header))
-        taken = {*found(IDS + IMAGES + PATIENTS), *places, *shapes.values()}
+        taken = {*found(IDS + IMAGES + PATIENTS + SLIDES), *places, *shapes.values()}
         others = [
             name
             for name in header
@@ -76,6 +78,7 @@ class Columns:
             id=next(iter(found(IDS)), None),
             image=next(iter(found(IMAGES)), None),
             patient=next(iter(found(PATIENTS)), None),
+            slide=next(iter(found(SLIDES)), None),
             positions=(pairs[0][0], pairs[0][1]) if pairs else None,
             shapes=shapes,
             named={name.removesuffix(suffix): name for name in others},
