@@ -59,6 +59,7 @@ def design(
     ] = None,
     device: options.Device = "auto",
     seed: options.Seed = 0,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Choose a panel from a fully stained pilot, and train its model.
 
@@ -86,6 +87,7 @@ def design(
         checkpoints=checkpoints,
         device=device,
         seed=seed,
+        overwrite=overwrite,
     )
     show_design(result)
     printing.out.print(f"Wrote {out}. Open report.html there.")

@@ -16,6 +16,9 @@ Input = Annotated[
     ),
 ]
 Out = Annotated[Path, Option("-o", "--out", metavar="DIR", help="The folder to write.")]
+Overwrite = Annotated[
+    bool, Option("--overwrite", help="Replace earlier results in DIR, even if they are lost.")
+]
 ModelFile = Annotated[Path, Option("--model", metavar="FILE", help="A model.leanplex.")]
 Seed = Annotated[int, Option(metavar="N", min=0, help="Fixes every random choice.")]
 Device = Annotated[

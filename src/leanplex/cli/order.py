@@ -48,6 +48,7 @@ def order(
     samples: options.Samples = None,
     markers: options.Markers = None,
     seed: options.Seed = 0,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Order markers by how they depend on reference markers across a cohort."""
     from leanplex.order import find_order
@@ -68,6 +69,7 @@ def order(
         samples=samples,
         markers=markers,
         seed=seed,
+        overwrite=overwrite,
     )
     printing.show_notes([*result.notes, f"References: {', '.join(result.references)}\n"])
     printing.show_table(result.order.drop(columns="proven"))

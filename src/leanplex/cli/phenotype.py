@@ -60,6 +60,7 @@ def learn(
     markers: options.Markers = None,
     seed: options.Seed = 0,
     port: Port = 0,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Teach cell types on a page in your browser, or from a file of answers.
 
@@ -82,6 +83,7 @@ def learn(
         seed=seed,
         port=port,
         announce=announce,
+        overwrite=overwrite,
     )
     printing.show_table(result.model.heaviest()[:5])
     show_phenotypes(result, out)
@@ -97,10 +99,16 @@ def apply(
     ] = False,
     samples: options.Samples = None,
     markers: options.Markers = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Call the cells of any project, imputed or stained, with a taught model."""
     given = {"samples": samples, "markers": markers}
-    show_phenotypes(leanplex.phenotype.apply(new, model, out, keep_gain=keep_gain, **given), out)
+    show_phenotypes(
+        leanplex.phenotype.apply(
+            new, model, out, keep_gain=keep_gain, overwrite=overwrite, **given
+        ),
+        out,
+    )
 
 
 @app.command()
@@ -118,6 +126,7 @@ def analyte(
     samples: options.Samples = None,
     markers: options.Markers = None,
     port: Port = 0,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """The share of a cell type that is positive for a marker, by sample, with quartiles."""
     result = leanplex.phenotype.analyte(
@@ -133,6 +142,7 @@ def analyte(
         markers=markers,
         port=port,
         announce=announce,
+        overwrite=overwrite,
     )
     printing.show_table(result.samples.drop(columns="threshold"))
     printing.show_table(result.quartiles)
@@ -149,8 +159,11 @@ def compare(
     cell_type: Annotated[
         str | None, Option("--type", metavar="NAME", help="Only this type against the rest.")
     ] = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Sensitivity, specificity, PPV, NPV and Cohen's kappa between two label files."""
-    result = leanplex.phenotype.compare(reference, other, out, cell_type=cell_type)
+    result = leanplex.phenotype.compare(
+        reference, other, out, cell_type=cell_type, overwrite=overwrite
+    )
     printing.out.print(result.types.to_string(index=False, float_format="%.3f", na_rep=""))
     printing.show_notes([f"\nCohen's kappa over all types: {result.kappa:.3f}", *result.notes])

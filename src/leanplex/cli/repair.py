@@ -25,11 +25,18 @@ def repair(
     samples: options.Samples = None,
     markers: options.Markers = None,
     seed: options.Seed = 0,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Fill in values that are empty or were lost with the tissue, as a new MCMICRO project."""
     show_repair(
         leanplex.repair(
-            damaged, out, failed=names(failed), samples=samples, markers=markers, seed=seed
+            damaged,
+            out,
+            failed=names(failed),
+            samples=samples,
+            markers=markers,
+            seed=seed,
+            overwrite=overwrite,
         )
     )
     printing.out.print(f"Wrote {out}. Open report.html there.")

@@ -62,6 +62,7 @@ def learn(
     samples: options.Samples = None,
     markers: options.Markers = None,
     seed: options.Seed = 0,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Learn what sets disease apart, scoring each sample with its patient held out."""
     from leanplex import signatures
@@ -85,6 +86,7 @@ def learn(
         samples=samples,
         markers=markers,
         seed=seed,
+        overwrite=overwrite,
     )
     printing.show_table(result.weights.head(10))
     show(result, out)
@@ -101,6 +103,7 @@ def apply(
     regions: Regions = None,
     samples: options.Samples = None,
     markers: options.Markers = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Score new images. With labels, also measure how well the scores separate them."""
     from leanplex import signatures
@@ -115,6 +118,7 @@ def apply(
         regions=regions,
         samples=samples,
         markers=markers,
+        overwrite=overwrite,
     )
     show(result, out)
 

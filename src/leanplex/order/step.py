@@ -66,6 +66,7 @@ def find_order(
     samples: Sheet | None = None,
     markers: Sheet | None = None,
     seed: int = 0,
+    overwrite: bool = False,
 ) -> Order:
     """Order the `test` markers (all others by default) by their correlations with `reference`."""
     require_choice("--per", per, ("core", "patient"))
@@ -89,7 +90,9 @@ def find_order(
     settings |= {"drop_incomplete": drop_incomplete, "scan": scan}
     settings |= {"time_limit": time_limit, "seed": seed}
     inputs = [*read.inputs, partition]
-    with output_folder(out, "order", writes=FILES, inputs=inputs, settings=settings) as folder:
+    with output_folder(
+        out, "order", writes=FILES, inputs=inputs, settings=settings, overwrite=overwrite
+    ) as folder:
         values, size, rng = table.to_numpy(), len(references), np.random.default_rng(seed)
         matrix = pd.DataFrame(resampling.correlations(values, size).T, tests, references)
         notes = [*read.notes, *left_out, *notes, *checks.tie_notes(matrix, read.name)]

@@ -28,7 +28,12 @@ class Agreement:
 
 
 def compare(
-    reference: Sheet, other: Sheet, out: Path | str | None = None, *, cell_type: str | None = None
+    reference: Sheet,
+    other: Sheet,
+    out: Path | str | None = None,
+    *,
+    cell_type: str | None = None,
+    overwrite: bool = False,
 ) -> Agreement:
     """Score `other` against `reference`, on the cells to which both give a type."""
     sheets = [read_cell_types(sheet) for sheet in (reference, other)]
@@ -73,7 +78,12 @@ def compare(
     result = Agreement(types, confusion, kappa(counts), notes)
     inputs, settings = [reference, other], {"type": cell_type}
     with output_folder(
-        out, "phenotype compare", writes=FILES, inputs=inputs, settings=settings
+        out,
+        "phenotype compare",
+        writes=FILES,
+        inputs=inputs,
+        settings=settings,
+        overwrite=overwrite,
     ) as folder:
         if folder:
             overall = pd.DataFrame([{"cell_type": "all types", "kappa": result.kappa}])

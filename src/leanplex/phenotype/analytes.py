@@ -41,6 +41,7 @@ def analyte(
     markers: Sheet | None = None,
     port: int = 0,
     announce: Callable[[str], object] = print,
+    overwrite: bool = False,
 ) -> Analyte:
     """Count the cells of a type whose `marker`, less the sample's background, tops `threshold`.
 
@@ -52,7 +53,12 @@ def analyte(
     settings = {"type": cell_type, "marker": marker, "background": background, "by": by}
     inputs = [*project.inputs, project.root, cell_types]
     with output_folder(
-        out, "phenotype analyte", writes=FILES, inputs=inputs, settings=settings
+        out,
+        "phenotype analyte",
+        writes=FILES,
+        inputs=inputs,
+        settings=settings,
+        overwrite=overwrite,
     ) as folder:
         cohort = read_marker(project, marker)
         known = known_classes(cohort, cell_types, [cell_type])

@@ -31,6 +31,7 @@ def apply(
     keep_gain: bool = False,
     samples: Sheet | None = None,
     markers: Sheet | None = None,
+    overwrite: bool = False,
 ) -> Phenotypes:
     """Give every cell a type. A sample's result depends on that sample and the model alone.
 
@@ -41,7 +42,7 @@ def apply(
     settings = {**model_record(model), "keep_gain": keep_gain}
     inputs = [*project.inputs, project.root, model]
     with output_folder(
-        out, "phenotype apply", writes=FILES, inputs=inputs, settings=settings
+        out, "phenotype apply", writes=FILES, inputs=inputs, settings=settings, overwrite=overwrite
     ) as folder:
         tables = []
         mapped: list[Cells] = []

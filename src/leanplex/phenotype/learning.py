@@ -8,7 +8,7 @@ import pandas as pd
 
 from leanplex.cells.sample import Array
 from leanplex.errors import InputError, require_choice
-from leanplex.io.output.folder import earlier_files, output_folder, refuse_overwriting
+from leanplex.io.output.folder import output_folder, recorded, require_room
 from leanplex.io.project.opening import Input, open_project
 from leanplex.io.sheets.base import Sheet, write_summary
 from leanplex.phenotype import results
@@ -52,6 +52,7 @@ def learn(
     seed: int = 0,
     port: int = 0,
     announce: Callable[[str], object] = print,
+    overwrite: bool = False,
 ) -> Phenotypes:
     """Teach cell types, and call every cell of `pilot`.
 
@@ -72,7 +73,7 @@ def learn(
     command = "phenotype learn" + " --answers" * (answers is not None)
     writes = [*results.FILES, MODEL, *[LABELS] * (answers is not None)]
     if out is not None:
-        require_free(Path(out).resolve(), command, writes, inputs)
+        require_free(Path(out), command, writes, inputs, overwrite)
 
     cohort = Cohort.read(project, features, ignore)
     known = None if answers is None else known_classes(cohort, answers, types)
@@ -86,7 +87,9 @@ def learn(
     def finish(final: Answers) -> Phenotypes:
         result = conclude(learner, final)
         record = {**settings, "answers": len(final)}
-        with output_folder(out, command, writes=writes, inputs=inputs, settings=record) as folder:
+        with output_folder(
+            out, command, writes=writes, inputs=inputs, settings=record, overwrite=overwrite
+        ) as folder:
             if folder:
                 result.model.save(folder / MODEL)
                 write_phenotypes(folder, result, cohort.samples)
@@ -115,13 +118,13 @@ def require_settings(types: Sequence[str], rule: str, queries: int, seed: int) -
         raise InputError("--queries and --seed must be 0 or more.")
 
 
-def require_free(out: Path, command: str, writes: Sequence[str], inputs: Sequence[object]) -> None:
+def require_free(
+    out: Path, command: str, writes: Sequence[str], inputs: Sequence[object], overwrite: bool
+) -> None:
     """Find out that the results cannot be written before anyone labels, not after."""
-    paths = [Path(given) for given in inputs if isinstance(given, str | Path)]
-    earlier = earlier_files(out, command)
-    if LABELS in writes and (out / LABELS).exists() and Path(LABELS) not in earlier:
+    if LABELS in writes and (out / LABELS).exists() and LABELS not in recorded(out):
         raise InputError(f"{out / LABELS} holds answers given on the page. Choose another -o.")
-    refuse_overwriting(out, writes, earlier, paths)
+    require_room(out, command, writes, inputs, overwrite)
 
 
 def classes_for(types: Sequence[str]) -> list[str]:

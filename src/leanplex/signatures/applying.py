@@ -27,6 +27,7 @@ def apply(
     regions: Path | str | None = None,
     samples: Sheet | None = None,
     markers: Sheet | None = None,
+    overwrite: bool = False,
 ) -> Findings:
     """Score new images. With `label` and `normal`, also measure how well the scores separate."""
     given, model = model, model if isinstance(model, SignatureModel) else load_model(model)
@@ -42,7 +43,12 @@ def apply(
     inputs, settings = [*opened.inputs, regions, given], model_record(given)
     with (
         output_folder(
-            out, "signatures apply", writes=FILES, inputs=inputs, settings=settings
+            out,
+            "signatures apply",
+            writes=FILES,
+            inputs=inputs,
+            settings=settings,
+            overwrite=overwrite,
         ) as folder,
         cached(images, description.channels, description.tiling) as slides,
     ):

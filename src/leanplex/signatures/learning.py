@@ -57,6 +57,7 @@ def learn(
     samples: Sheet | None = None,
     markers: Sheet | None = None,
     seed: int = 0,
+    overwrite: bool = False,
 ) -> Signatures:
     """Learn what sets diseased tissue apart from one label per sample, cross-validated."""
     require_choice("--bagging", bagging, RULES)
@@ -101,6 +102,7 @@ def learn(
             writes=LEARNED_FILES,
             inputs=[*opened.inputs, regions],
             settings=settings | {"network": network, "window": tiling.window, "top": top},
+            overwrite=overwrite,
         ) as folder,
         cached(images, channels, tiling) as slides,
     ):

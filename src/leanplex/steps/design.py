@@ -79,6 +79,7 @@ def design(
     steps: int | None = None,
     checkpoints: Path | str | None = None,
     device: str = "auto",
+    overwrite: bool = False,
 ) -> Design:
     """Choose a panel, train a model for it, and grade both on held-out data.
 
@@ -123,7 +124,9 @@ def design(
     with (
         running_on(device, needed=viewer.needs_pixels or device != "auto"),
         checkpoints_for(out, checkpoints) as store,
-        output_folder(out, "design", writes=FILES, inputs=inputs, settings=settings) as folder,
+        output_folder(
+            out, "design", writes=FILES, inputs=inputs, settings=settings, overwrite=overwrite
+        ) as folder,
     ):
         new = partial(make_imputer, seed=seed, training=replace(training, checkpoints=store))
         crop = Cropper(project.tissues, viewer.crop_side, folder)

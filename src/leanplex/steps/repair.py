@@ -49,6 +49,7 @@ def repair(
     samples: Sheet | None = None,
     markers: Sheet | None = None,
     seed: int = 0,
+    overwrite: bool = False,
 ) -> Repair:
     """Fill lost values from the intact cells of the same data, and change nothing else.
 
@@ -58,7 +59,7 @@ def repair(
     project = open_project(damaged, samples=samples, markers=markers)
     inputs, settings = [*project.inputs, project.root], {"failed": failed, "seed": seed}
     with output_folder(
-        out, "repair", writes=writer.WRITES, inputs=inputs, settings=settings
+        out, "repair", writes=writer.WRITES, inputs=inputs, settings=settings, overwrite=overwrite
     ) as folder:
         channels = [c for c in project.sources[0].channels if c.name not in project.imputed]
         read = read_parts(project.sources, [channel.name for channel in channels])

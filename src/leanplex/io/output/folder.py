@@ -34,6 +34,7 @@ def output_folder(
     writes: Sequence[str],
     inputs: Iterable[object],
     settings: Mapping[str, object],
+    overwrite: bool = False,
 ) -> Iterator[Path | None]:
     """Yield a scratch folder, and move its files to `out` only if the block succeeds.
 
@@ -77,6 +78,21 @@ def output_folder(
             (scratch / name).replace(out / name)
         write_record(files)
         (scratch / RECORD).replace(out / RECORD)
+
+
+def recorded(out: Path) -> set[str]:
+    """The files that the last run into `out` wrote."""
+    try:
+        return set(json.loads((out / RECORD).read_text())["files"])
+    except OSError, ValueError, KeyError, TypeError:
+        return set()
+
+
+def require_room(
+    out: Path, command: str, writes: Sequence[str], inputs: Iterable[object], overwrite: bool
+) -> None:
+    paths = [Path(given) for given in inputs if isinstance(given, str | Path)]
+    refuse_overwriting(out.resolve(), writes, earlier_files(out.resolve(), command), paths)
 
 
 def versions() -> dict[str, str]:
