@@ -21,7 +21,8 @@ from leanplex.io.output.folder import checksum
 from leanplex.limits import MOST_MARKERS, MOST_MODEL_BYTES
 from leanplex.trust.check import FEWEST_CELLS, Reference
 from leanplex.trust.intervals import Intervals
-from leanplex.trust.model import Description, Model, Reliance
+from leanplex.trust.model import Description, Model
+from leanplex.trust.reliance import Reliance
 from leanplex.trust.signature import Signature
 
 FORMAT = 1

@@ -29,7 +29,7 @@ from leanplex.progress import track
 from leanplex.report.evaluate import evaluate_page
 from leanplex.steps.cell_images import similarity_of
 from leanplex.threads import in_parallel
-from leanplex.trust.check import OTHER_SCALE
+from leanplex.trust.check import Fault
 from leanplex.trust.model import Model
 
 CLUSTER_CELLS = 3000
@@ -142,9 +142,9 @@ def read_stained(
 def compare(model: Model, withheld: list[str], cells: Cells) -> tuple[Scored, list[str]]:
     """One sample's imputed markers beside its stains, and what `impute` would object to."""
     result = model.impute(cells, withheld)
-    for problem in result.check.problems:
-        if OTHER_SCALE in problem:
-            raise InputError(f"{cells.sample}: {problem}. Give it on the pilot's scale.")
+    for objection in result.check.objections:
+        if objection.fault is Fault.OTHER_SCALE:
+            raise InputError(f"{cells.sample}: {objection.reason}. Give it on the pilot's scale.")
     comparison = Comparison.of(cells, withheld, result.values)
     return (
         Scored.of(comparison, result.low, result.high, cells.values(model.panel)),

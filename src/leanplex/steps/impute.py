@@ -18,7 +18,7 @@ from leanplex.progress import track
 from leanplex.report.impute import impute_page
 from leanplex.steps.impute_table import Job, Record
 from leanplex.threads import in_parallel
-from leanplex.trust.check import OTHER_SCALE
+from leanplex.trust.check import Fault
 from leanplex.trust.model import Model
 
 
@@ -99,7 +99,7 @@ def impute(
                     name = check["sample"] if len(outcome.checks) > 1 else key
                     result.intervals[name] = pd.DataFrame(intervals)
         reasons = list(result.refused.values())
-        if len(reasons) == len(result.checks) and all(OTHER_SCALE in why for why in reasons):
+        if reasons and all(Fault.OTHER_SCALE in check["faults"] for check in result.checks):
             raise InputError(
                 f"{project.name} cannot be imputed, as {reasons[0]}. Give it on the pilot's scale."
             )

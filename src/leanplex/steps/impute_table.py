@@ -1,7 +1,7 @@
 """Impute one table. The command and the pipeline's tasks both go through here."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -159,8 +159,7 @@ class Job:
         return {
             "sample": part.cells.sample,
             "status": status,
-            "checked": check.checked,
-            **asdict(check),
+            **check.record(),
             "problems": check.problems
             or [f"it shares a table with {listed(refused)}"] * bool(refused),
             "imputed": [] if refused else [marker + self.suffix for marker in columns],

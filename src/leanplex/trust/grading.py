@@ -13,7 +13,7 @@ from leanplex.evaluation.scores import Comparison, gates_of, graded, mean_over_s
 from leanplex.imputation.base import Imputer
 from leanplex.trust.check import hide_and_recover
 from leanplex.trust.intervals import Intervals
-from leanplex.trust.model import Reliance
+from leanplex.trust.reliance import Reliance
 
 CELLS = 40_000
 RELIANCE_CELLS = 5000
