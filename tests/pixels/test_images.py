@@ -1,5 +1,6 @@
 """Reading images and masks: every layout, other people's writers, and damaged files."""
 
+import sys
 import tracemalloc
 
 import numpy as np
@@ -42,10 +43,26 @@ def test_interleaved_channels(write, image, options):
         np.testing.assert_array_equal(slide.read(0, 0, 64, 80), image)
 
 
-def test_pixel_size_is_in_microns(write, image):
-    sizes = {"axes": "CYX", "PhysicalSizeX": 650, "PhysicalSizeXUnit": "nm"}
+@pytest.mark.parametrize(("size", "unit"), [(650, "nm"), (0.65, "µm"), (0.65, "um"), (0.65, "μm")])
+def test_pixel_size_is_in_microns(write, image, size, unit):
+    sizes = {"axes": "CYX", "PhysicalSizeX": size, "PhysicalSizeXUnit": unit}
     with Slide(write("a.ome.tif", image, metadata=sizes)) as slide:
-        assert slide.pixel_size == pytest.approx(0.65)
+        assert slide.pixel_sizes == pytest.approx((0.65, 0.65))
+
+
+def test_a_header_that_breaks_the_schema_keeps_its_names(write, image):
+    header = {"axes": "CYX", "PhysicalSizeX": 1, "PhysicalSizeXUnit": "dots"}
+    with Slide(
+        write("a.ome.tif", image, metadata=header | {"Channel": {"Name": MARKERS}})
+    ) as slide:
+        assert (slide.names, slide.pixel_size) == (MARKERS, None)
+
+
+def test_checking_a_sheet_does_not_load_ome_types(write, image, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ome_types", None)
+    path = write("a.ome.tif", image, metadata={"axes": "CYX", "Channel": {"Name": MARKERS}})
+    with pytest.raises(InputError, match="in the order"):
+        check_channels(path, MARKERS[::-1], MARKERS[::-1], "markers.csv")
 
 
 @pytest.mark.slow

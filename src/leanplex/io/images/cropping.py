@@ -25,13 +25,8 @@ def channel_names(source: Source, slide: Slide) -> list[str]:
     """The marker in each channel, by position in the sheet or else in the table."""
     every = source.sheet.markers if source.sheet else [c.name for c in source.channels]
     imputed = source.imputed | (source.sheet.flagged("imputed") if source.sheet else set())
-    for markers in (every, [name for name in every if name not in imputed]):
-        if len(markers) == slide.channels:
-            return markers
-    raise InputError(
-        f"{source.sheet.name if source.sheet else source.table.name} has {len(every)} markers, but "
-        f"{slide.path} has {slide.channels} channels. Give --markers, with a row for each channel."
-    )
+    stained = [name for name in every if name not in imputed]
+    return slide.fitting(stained, every, (source.sheet or source.table).name)
 
 
 def channels_of(source: Source, slide: Slide, markers: Sequence[str]) -> dict[str, int]:

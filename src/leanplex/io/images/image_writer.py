@@ -85,7 +85,7 @@ def write_image(
 
     metadata: dict[str, Any] = {"axes": "CYX", "Channel": {"Name": [name for name, _ in channels]}}
     if slide.pixel_size:
-        metadata |= {"PhysicalSizeX": slide.pixel_size, "PhysicalSizeY": slide.pixel_height}
+        metadata |= {"PhysicalSizeX": slide.pixel_size, "PhysicalSizeY": slide.pixel_sizes[1]}
         # It is OME's default, but nf-core/mcmicro refuses an image that does not state it.
         metadata |= {"PhysicalSizeXUnit": "µm", "PhysicalSizeYUnit": "µm"}
     shapes = [(len(channels), slide.height, slide.width)]

@@ -84,7 +84,11 @@ class Planes:
         )
 
     def _find_planes(self, complaints: list[logging.LogRecord]) -> None:
+        len(self.tiff.pages)  # Counting them finds where a file was cut off.
+        of_pages = len(complaints)
         series = self.tiff.series[0]
+        if self.tiff.is_ome:  # A header may be that of a larger image, which this was cut from.
+            del complaints[of_pages:]
         first = series.keyframe
         self._pages: list[Any] = list(series.pages)
         self._decode = first.decode

@@ -1,7 +1,9 @@
 """Registered images and their label masks."""
 
 import re
+import warnings
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 from xml.etree import ElementTree
@@ -14,38 +16,67 @@ from leanplex.io.images.planes import Planes
 from leanplex.io.sheets.marker_sheet import MarkerSheet
 from leanplex.names import key
 
-MICRONS = {"µm": 1.0, "μm": 1.0, "um": 1.0, "nm": 1e-3, "mm": 1e3, "cm": 1e4, "m": 1e6}
+MICRONS = {"nm": 1e-3, "µm": 1.0, "mm": 1e3, "cm": 1e4, "m": 1e6}
 
 
 class Slide(Planes):
-    """An image. `names` and `pixel_size` (µm) come from an OME header that fits the pixels."""
+    """An image, with what its OME header says of it."""
 
-    def __init__(self, path: Path | str) -> None:
-        super().__init__(path)
-        self.names: list[str] = []
-        self.pixel_size: float | None = None
-        self.pixel_height: float | None = None
-        if (header := self._header()) is None:
-            return
-        self.names = [channel.get("Name", "") for channel in header.findall("{*}Channel")]
-        self.pixel_size = microns(header, "PhysicalSizeX")
-        self.pixel_height = microns(header, "PhysicalSizeY") or self.pixel_size
+    @cached_property
+    def names(self) -> list[str]:
+        """The header's name for each channel, if it describes these pixels.
+
+        Every step checks these against the sheet, and ome-types takes longer to load than a table
+        takes to impute.
+        """
+        try:
+            header = ElementTree.fromstring(self.tiff.ome_metadata or "<none/>")
+        except ElementTree.ParseError:
+            return []
+        size = f"[@SizeY='{self.height}'][@SizeX='{self.width}']"
+        pixels = header.find("{*}Image/{*}Pixels" + size)
+        return [] if pixels is None else [c.get("Name", "") for c in pixels.findall("{*}Channel")]
+
+    @cached_property
+    def pixel_sizes(self) -> tuple[float | None, float | None]:
+        """A pixel's width and height in µm, from a valid header that describes these pixels."""
+        if not (header := self.tiff.ome_metadata):
+            return None, None
+        import ome_types
+
+        # Writers often spell the unit in other ways than the schema's.
+        header = re.sub('Unit="[uμ]m"', 'Unit="µm"', header)
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                pixels = ome_types.from_xml(header).images[0].pixels
+        except ValueError, SyntaxError, IndexError:
+            return None, None
+        if (pixels.size_y, pixels.size_x) != (self.height, self.width):
+            return None, None
+        width = (pixels.physical_size_x or 0) * MICRONS.get(pixels.physical_size_x_unit.value, 0)
+        height = (pixels.physical_size_y or 0) * MICRONS.get(pixels.physical_size_y_unit.value, 0)
+        return width or None, height or width or None
+
+    @property
+    def pixel_size(self) -> float | None:
+        return self.pixel_sizes[0]
 
     def markers(self, sheet: MarkerSheet | None) -> list[str]:
         """The marker in each channel, by the sheet or else by the header. Empty if neither says."""
         if sheet is None:
             named = len(self.names) == self.channels and all(self.names)
             return MarkerSheet.of(self.names, str(self.path)).markers if named else []
-        every, imputed = sheet.markers, sheet.flagged("imputed")
-        stained = [name for name in every if name not in imputed]
-        self.require_fit(stained, every, sheet.name)
-        return stained if len(stained) == self.channels else every
+        imputed = sheet.flagged("imputed")
+        return self.fitting(
+            [m for m in sheet.markers if m not in imputed], sheet.markers, sheet.name
+        )
 
-    def require_fit(self, stained: Sequence[str], every: Sequence[str], sheet: str) -> None:
+    def fitting(self, stained: Sequence[str], every: Sequence[str], sheet: str) -> list[str]:
+        """The marker in each channel: the stained ones, or every one if the imputed are painted."""
         if self.channels not in (len(stained), len(every)):
             raise InputError(
                 f"{sheet} lists {len(stained)} markers, but {self.path} has {self.channels} "
-                "channels. The sheet needs one row for each channel."
+                "channels. Give --markers a sheet with one row for each channel."
             )
         own, given = ([key(re.sub(r"_\d+$", "", n)) for n in ns] for ns in (self.names, stained))
         if sorted(own) == sorted(given) and own != given:
@@ -54,26 +85,7 @@ class Slide(Planes):
                 f"lists {', '.join(stained)}. Put the sheet in the image's order and quantify "
                 "again."
             )
-
-    def _header(self) -> ElementTree.Element | None:
-        try:
-            root = ElementTree.fromstring(self.tiff.ome_metadata or "<none/>")
-        except ElementTree.ParseError:
-            return None
-        header = root.find("{*}Image/{*}Pixels")
-        size = [str(self.height), str(self.width)]
-        return (
-            header
-            if header is not None and [*map(header.get, ("SizeY", "SizeX"))] == size
-            else None
-        )
-
-
-def microns(header: ElementTree.Element, size: str) -> float | None:
-    try:
-        return MICRONS[header.get(f"{size}Unit", "µm")] * float(header.attrib[size]) or None
-    except KeyError, ValueError:
-        return None
+        return list(stained if len(stained) == self.channels else every)
 
 
 class Mask:
@@ -125,4 +137,4 @@ def check_channels(image: Path, stained: Sequence[str], every: Sequence[str], sh
     except InputError:  # only a step that needs pixels minds an unreadable image
         return
     with slide:
-        slide.require_fit(stained, every, sheet)
+        slide.fitting(stained, every, sheet)
