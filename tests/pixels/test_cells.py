@@ -41,7 +41,7 @@ def test_ragged_split_and_tiny_cells_measure_as_in_scikit_image():
 @pytest.mark.slow
 def test_a_project_with_no_table_gets_mcquants(data, tmp_path):
     tonsil = data / "nf-core-tonsil"
-    real = pd.read_csv(next(tonsil.rglob("*.csv")), float_precision="round_trip")
+    real = pd.read_csv(next(tonsil.rglob("*.csv")))
     for folder in ("registration", "segmentation"):
         (tmp_path / folder).symlink_to(tonsil / folder)
     (source,) = open_project(

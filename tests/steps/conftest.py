@@ -28,9 +28,7 @@ def pilot_tables(pilot):
 
 @pytest.fixture
 def full_table(unseen):
-    return pd.read_csv(
-        unseen / "quantification" / "9--simulated_cell.csv", float_precision="round_trip"
-    )
+    return pd.read_csv(unseen / "quantification" / "9--simulated_cell.csv")
 
 
 @pytest.fixture

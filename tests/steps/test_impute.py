@@ -45,7 +45,7 @@ def test_the_api_and_the_command_agree_and_a_sample_does_not_depend_on_the_other
 ):
     leanplex.impute(new_project, model, tmp_path / "out")
     alone = leanplex.impute(cut(model), model)
-    written = pd.read_csv(tmp_path / "out" / TABLE, float_precision="round_trip")
+    written = pd.read_csv(tmp_path / "out" / TABLE)
     pd.testing.assert_frame_equal(alone.table, written, check_exact=True)
     pd.testing.assert_frame_equal(
         alone.intervals["sample"], pd.read_parquet(tmp_path / "out/qc/9.intervals.parquet")

@@ -90,10 +90,7 @@ def test_damaged_and_repaired_values_are_no_measurements_to_design(planted):
 
 def test_damaged_values_do_not_leak_into_the_repair(planted):
     folder, patch = planted
-    tables = {
-        name: pd.read_csv(folder / f"in/{name}.csv", float_precision="round_trip")
-        for name in "1234"
-    }
+    tables = {name: pd.read_csv(folder / f"in/{name}.csv") for name in "1234"}
     tables["1"].loc[patch, LAST_ROUND[1:]] = 60_000
     expected = pd.read_parquet(folder / "out/qc/1.repaired.parquet")
     assert leanplex.repair(tables).repairs["1"]["value"].equals(expected["value"])
