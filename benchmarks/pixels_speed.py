@@ -20,7 +20,7 @@ from skimage.measure import regionprops
 from skimage.transform import rotate
 
 from leanplex.io.images.segmented import open_segmented
-from leanplex.io.spool import Spool
+from leanplex.memory import Scratch
 
 SIDE, CHANNELS, TILE, SPACING = 20_000, 12, 1024, 28
 PROPERTIES = [
@@ -58,7 +58,7 @@ def measure(image, mask):
 def crop(image, mask, side=16):
     with open_segmented(image, mask) as segmented:
         channels = {f"M{n}": n for n in range(segmented.slide.channels)}
-        return segmented.crop(channels, segmented.areas.index.to_numpy(), side, Spool())
+        return segmented.crop(channels, segmented.areas.index.to_numpy(), side, Scratch())
 
 
 def seconds(function, *arguments):

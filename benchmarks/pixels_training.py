@@ -7,7 +7,7 @@ from datasets import RESULTS
 from pixels_data import cropped, withheld_spearman
 
 from leanplex.cells.sample import positions_of
-from leanplex.imputation import IMPUTERS, make_imputer
+from leanplex.imputation import IMPUTERS
 from leanplex.imputation.pixel.settings import Training
 from leanplex.io.model_file import read_archive, write_archive
 
@@ -44,7 +44,7 @@ def trained(data, size, name):
     panel, kept, curve = split.correlation_panel(size), KEPT / f"{data}-{size}-{name}.zip", []
     if not kept.exists():
         kind = watched(name, new, split.withheld(panel), curve)
-        imputer = make_imputer(kind, 0, Training())
+        imputer = kind(training=Training())
         start = time.process_time()
         imputer.fit(pilot, panel)
         record = {"seconds": time.process_time() - start - imputer.paused, "curve": curve}

@@ -22,7 +22,7 @@ from leanplex.signatures import bags
 from leanplex.signatures.cohort import with_groups
 from leanplex.signatures.networks import Network
 from leanplex.signatures.presets import PRESETS
-from leanplex.signatures.reading import cached, open_cohort
+from leanplex.signatures.reading import open_cohort, read_tiled
 from leanplex.signatures.simulation import CHANNELS, write_slides
 from leanplex.signatures.tiles import Tiling
 from leanplex.signatures.training import Trainer
@@ -79,7 +79,7 @@ def one_network(slides, truth, rule, seed):
         trainer(slides[0].tiling.top_count([slides[0].image])),
     )
     fitter.rule = bags.RULES[rule]
-    validation = bags.deal_folds(learned, 5, rng)[0]
+    validation = bags.stratified_folds(learned, 5, rng)[0]
     member, _ = fitter.fit([s for s in learned if s not in validation], validation, rng)
     fitter.network.load(member)
     logits = {slide.image.sample: fitter.network.tile_logits(slide) for slide in tested}
@@ -95,10 +95,10 @@ def compare():
             images, _ = with_groups(open_cohort(folder, None, None), *LABELS.values())
             for name, (magnification, rule, share) in VARIANTS.items():
                 tiling = Tiling.of(images, magnification, PRESETS["small"].tile, None)
-                with cached(images, CHANNELS, tiling) as slides:
-                    with patch.object(bags, "SLIDE_SHARE", share):
-                        rows.append({"variant": name, **one_network(slides, truth, rule, seed)})
-                    print(seed, rows[-1], flush=True)
+                slides = read_tiled(images, CHANNELS, tiling)
+                with patch.object(bags, "SLIDE_SHARE", share):
+                    rows.append({"variant": name, **one_network(slides, truth, rule, seed)})
+                print(seed, rows[-1], flush=True)
     table = pd.DataFrame(rows).groupby("variant", sort=False).agg(["mean", "std", "min"])
     report("signatures-compared", table.set_axis(table.columns.map(" ".join), axis=1))
 

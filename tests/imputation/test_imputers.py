@@ -22,7 +22,7 @@ def with_zeros(cells):
     return replace(cells, intensities=values)
 
 
-@pytest.fixture(scope="module", params=["table", "linear", "substitution"])
+@pytest.fixture(scope="module", params=[n for n, kind in IMPUTERS.items() if not kind.needs_pixels])
 def imputer(request, pilot):
     samples = list(map(with_zeros, read_pilot(open_project(pilot)).samples))
     return IMPUTERS[request.param](seed=0).fit(samples, PANEL)

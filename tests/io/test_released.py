@@ -10,7 +10,7 @@ import tifffile
 from scipy import ndimage
 
 import leanplex
-from leanplex.signatures.reading import cached, open_cohort
+from leanplex.signatures.reading import open_cohort, read_tiled
 from leanplex.signatures.tiles import Tiling
 
 RELEASED = Path(__file__).parent / "released"
@@ -70,5 +70,5 @@ def test_a_signatures_model(tmp_path):
 )
 def test_a_signatures_model_still_knows_the_images_that_trained_it(shrink, fingerprint):
     images = open_cohort(RELEASED / "slide", None, None).images
-    with cached(images, images[0].channels, Tiling(16, shrink, 16)) as (slide,):
-        assert slide.fingerprint == fingerprint
+    (slide,) = read_tiled(images, images[0].channels, Tiling(16, shrink, 16))
+    assert slide.fingerprint == fingerprint

@@ -15,7 +15,7 @@ from leanplex.io.images import planes
 from leanplex.io.images.cropping import Cropper
 from leanplex.io.images.segmented import open_segmented
 from leanplex.io.project.opening import open_project
-from leanplex.io.spool import Spool
+from leanplex.memory import Scratch
 from leanplex.simulation import CHANNELS, simulate_core
 
 MARKERS = ["DNA", "CD3", "CD8"]
@@ -58,7 +58,7 @@ def test_cells_on_tile_edges_come_out_whole(write, monkeypatch):
     def read(name, **options):
         files = write(f"{name}.tif", core.image, **options), write("mask.tif", core.mask)
         with open_segmented(*files) as segmented:
-            crop_index = segmented.crop(channels, ids, 16, Spool())
+            crop_index = segmented.crop(channels, ids, 16, Scratch())
             return len(segmented.slide.windows()), segmented.table(CHANNELS), crop_index
 
     _, _, whole = read("whole")

@@ -11,7 +11,7 @@ from leanplex import InputError
 from leanplex.io.images import planes
 from leanplex.io.images.segmented import open_segmented
 from leanplex.io.images.slide import Mask, Slide, check_channels
-from leanplex.io.spool import Spool
+from leanplex.memory import Scratch
 
 MARKERS = ["DNA", "CD3", "CD8"]
 LAYOUTS = {
@@ -175,7 +175,7 @@ def test_a_huge_slide_is_never_held_as_a_plane(write, monkeypatch):
     tracemalloc.start()
     with open_segmented(image, mask) as segmented:
         table = segmented.table(MARKERS)
-        segmented.crop({"CD3": 1}, np.array([7]), 16, Spool())
+        segmented.crop({"CD3": 1}, np.array([7]), 16, Scratch())
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert table[["CellID", "CD3", "X_centroid"]].to_numpy().tolist() == [[7, 200, 10_004.5]]

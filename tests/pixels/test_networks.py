@@ -10,7 +10,7 @@ from leanplex.cells.crops import CropCache, Frame, Stretch, blank_crops
 from leanplex.cells.ranks import spearman
 from leanplex.cells.sample import Cells
 from leanplex.cells.scaling import Scale
-from leanplex.imputation import base, devices
+from leanplex.imputation import IMPUTERS, base, devices
 from leanplex.imputation.base import Estimate
 from leanplex.imputation.pixel import trainer
 from leanplex.imputation.pixel.mae import MaeImputer
@@ -45,7 +45,7 @@ def planted(seed, count=600, scrambled=()):
     return Cells(str(seed), MARKERS, means, crops=cache.crop_index(np.arange(count)))
 
 
-@pytest.fixture(scope="module", params=[MaeImputer, MevaeImputer])
+@pytest.fixture(scope="module", params=[kind for kind in IMPUTERS.values() if kind.needs_pixels])
 def imputer(request, hurried):
     with hurried():
         return request.param(training=Training(steps=300)).fit([planted(1), planted(2)], PANEL)

@@ -53,8 +53,8 @@ def test_a_perfect_picture_beats_every_yardstick_and_a_lost_stain_is_not_scored(
     stained = np.random.default_rng(0).random((2, 6, 20, 20))
     inside = np.pad(np.ones((6, 10, 10), bool), [(0, 0), (5, 5), (5, 5)])
     known = np.array([[True] * 6, [False] * 6])
-    portraits = CellImages("s", stained, stained * inside, inside, known)
-    scores = Similarity.of([portraits], ["A", "lost"]).table.set_index("marker_name")
+    images = CellImages("s", stained, stained * inside, inside, known)
+    scores = Similarity.of([images], ["A", "lost"]).table.set_index("marker_name")
     assert scores.loc["A", "ssim"] == pytest.approx(1)
     assert scores.loc["A", list(MEASURES[1:4])].between(0.3, 0.97).all()
     assert scores.loc["A", "blank"] < 0.05

@@ -13,7 +13,7 @@ import tifffile
 from leanplex import phenotype
 from leanplex.cells.crops import read_crops
 from leanplex.io.images import image_writer, planes, segmented
-from leanplex.io.spool import Spool
+from leanplex.memory import Scratch
 from leanplex.phenotype import pixels
 from leanplex.signatures.simulation import write_slides
 from leanplex.simulation import CHANNELS
@@ -52,7 +52,7 @@ def test_measuring_cropping_painting_and_phenotyping(stained_core, tmp_path, mon
         monkeypatch.setenv("OMP_NUM_THREADS", threads)
         with segmented.open_segmented(image, mask) as slide:
             table = slide.table(CHANNELS)
-            crop_index = slide.crop({"a": 0, "b": 2}, table["CellID"].to_numpy(), 16, Spool())
+            crop_index = slide.crop({"a": 0, "b": 2}, table["CellID"].to_numpy(), 16, Scratch())
             channels = [("stained", 2), ("painted", len(CHANNELS))]
             image_writer.write_image(tmp_path / "a.tif", slide, channels, lambda c: c.x[None] / 3)
         taught = phenotype.learn(stained_core, answers=stained_core / "cell_types.csv", queries=5)

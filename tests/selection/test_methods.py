@@ -55,7 +55,7 @@ def every_panel(rules, size):
     return [panel for panel in panels if obeys(panel, rules, size)]
 
 
-@pytest.mark.parametrize("method", ["greedy", "correlation", "subspace", "random"])
+@pytest.mark.parametrize("method", [n for n, method in METHODS.items() if not method.estimator])
 @pytest.mark.parametrize("seed", range(12))
 def test_a_panel_of_size_k_has_k_markers_and_keeps_the_rules(method, seed):
     evidence, rules, size = random_case(seed)

@@ -12,7 +12,7 @@ from leanplex.signatures import bags, checks, tiles
 from leanplex.signatures.cohort import Image
 from leanplex.signatures.metrics import auc_interval
 from leanplex.signatures.networks import Network
-from leanplex.signatures.reading import annotated_tiles, cached, open_cohort
+from leanplex.signatures.reading import annotated_tiles, open_cohort, read_tiled
 from leanplex.signatures.simulation import CHANNELS
 from leanplex.signatures.tiles import Tiling
 
@@ -60,7 +60,7 @@ def test_one_slide_cannot_take_all_of_a_mixed_bag():
 def test_every_fold_has_normal_and_disease_when_patients_have_both():
     slides = slides_of(a="n", b="nd", c="nud", e="d", f="u", g="u")
     for seed in range(20):
-        folds = bags.deal_folds(slides, 3, np.random.default_rng(seed))
+        folds = bags.stratified_folds(slides, 3, np.random.default_rng(seed))
         assert sum(len(bags.by_patient(fold)) for fold in folds) == 6
         assert all(bags.in_group(f, "normal") and bags.in_group(f, "disease") for f in folds)
 
@@ -91,12 +91,11 @@ def test_cached_tiles_are_the_images_pixels_whatever_the_block(few, monkeypatch,
     first = open_cohort(few, None, None).images[0]
     pixels = tifffile.imread(first.path)[[3, 1], :159, :159]
     expected = np.sqrt(pixels.reshape(2, 53, 3, 53, 3).mean(axis=(2, 4))).transpose(1, 2, 0)
-    with cached([first], ["nadh", "PanCK"], Tiling(32, 3, 32)) as (slide,):
-        assert slide.tile(1) == pytest.approx(expected[:32, 21:], rel=1e-3)
-        assert slide.tile(1, (5, 5)) == pytest.approx(expected[5:37, 21:], rel=1e-3)
-        np.testing.assert_array_equal(*slide.batches(), [slide.tile(n) for n in range(4)])
-        assert list(scratch.iterdir())
-        assert slide.means == pytest.approx(pixels.mean(axis=(1, 2)), rel=1e-5)
+    (slide,) = read_tiled([first], ["nadh", "PanCK"], Tiling(32, 3, 32))
+    assert slide.tile(1) == pytest.approx(expected[:32, 21:], rel=1e-3)
+    assert slide.tile(1, (5, 5)) == pytest.approx(expected[5:37, 21:], rel=1e-3)
+    np.testing.assert_array_equal(*slide.batches(), [slide.tile(n) for n in range(4)])
+    assert slide.means == pytest.approx(pixels.mean(axis=(1, 2)), rel=1e-5)
     assert not list(scratch.iterdir())
 
 

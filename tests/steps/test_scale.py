@@ -36,8 +36,8 @@ def test_a_slide_worked_in_pieces_on_disk_gives_the_same_files(
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     assert not leanplex.impute(slide, model, tmp_path / "whole").refused
 
-    mapped, real = [], memory.Disk.map
-    monkeypatch.setattr(memory.Disk, "map", lambda *call: mapped.append(1) or real(*call))
+    mapped, real = [], memory.Scratch.zeros
+    monkeypatch.setattr(memory.Scratch, "zeros", lambda *call: mapped.append(1) or real(*call))
     monkeypatch.setenv("OMP_NUM_THREADS", "3")
     for name, value in {
         "memory.MOST_ROWS_IN_MEMORY": 200,

@@ -47,7 +47,7 @@ class CellImages:
                 stained * misdrawn,
                 np.zeros_like(truth),
             ]
-            scores.append(ssim(truth, np.stack(others)).T)
+            scores.append(np.column_stack([ssim(truth, other) for other in others]))
         return np.where(self.known[..., None], scores, np.nan)
 
 
@@ -67,17 +67,11 @@ class Similarity:
 
 
 def ssim(first: Array, second: Array) -> Array:
-    """Of pictures from 0 to 1 on the last two axes, with scikit-image's defaults."""
-    edge, pixels = SSIM_WINDOW // 2, SSIM_WINDOW**2
+    """Of each pair of pictures from 0 to 1: cells x side x side."""
+    from skimage.metrics import structural_similarity
 
-    def local(values: Array) -> Array:
-        means = scipy.ndimage.uniform_filter(values, SSIM_WINDOW, axes=(-2, -1))
-        return np.asarray(means[..., edge:-edge, edge:-edge])
-
-    one, other, unbiased = local(first), local(second), pixels / (pixels - 1)
-    product, squares = one * other, one**2 + other**2
-    covariance = unbiased * (local(first * second) - product)
-    variances = unbiased * (local(first**2 + second**2) - squares)
-    brightness = (2 * product + 0.01**2) / (squares + 0.01**2)
-    structure = (2 * covariance + 0.03**2) / (variances + 0.03**2)
-    return np.asarray((brightness * structure).mean(axis=(-2, -1)))
+    # One call scores them all as a strip, of which each picture keeps the windows inside it.
+    strips = (pictures.reshape(-1, first.shape[-1]) for pictures in (first, second))
+    _, local = structural_similarity(*strips, win_size=SSIM_WINDOW, data_range=1, full=True)
+    inside = slice(SSIM_WINDOW // 2, -(SSIM_WINDOW // 2))
+    return np.asarray(local.reshape(first.shape)[:, inside, inside].mean(axis=(1, 2)))

@@ -2,10 +2,8 @@
 
 from leanplex.imputation.base import Imputer
 from leanplex.imputation.linear import LinearImputer
-from leanplex.imputation.pixel.base import PixelImputer
 from leanplex.imputation.pixel.mae import MaeImputer
 from leanplex.imputation.pixel.mevae import MevaeImputer
-from leanplex.imputation.pixel.settings import Training
 from leanplex.imputation.substitution import SubstitutionImputer
 from leanplex.imputation.table.imputer import TableImputer
 
@@ -13,11 +11,3 @@ IMPUTERS: dict[str, type[Imputer]] = {
     imputer.name: imputer
     for imputer in (TableImputer, LinearImputer, SubstitutionImputer, MaeImputer, MevaeImputer)
 }
-
-
-def make_imputer(
-    kind: type[Imputer], seed: int, training: Training, *, any_panel: bool = False
-) -> Imputer:
-    if issubclass(kind, PixelImputer):
-        return kind(seed=seed, any_panel=any_panel, training=training)
-    return kind(seed=seed, any_panel=any_panel)

@@ -10,6 +10,7 @@ from leanplex import memory
 from leanplex.cells.sample import ALL, Array, Cells, Rows, positions_of, thin_out
 from leanplex.cells.scaling import Scale
 from leanplex.cells.views import Views
+from leanplex.imputation.pixel.settings import Training
 from leanplex.imputation.spread import Spread
 from leanplex.threads import blocks, in_parallel
 
@@ -34,15 +35,20 @@ class Imputer(ABC):
     name: ClassVar[str]
     # Whether its cells must come with crops of the image. Its network then runs on Keras.
     needs_pixels: ClassVar[bool] = False
+    # Whether one training serves panels of every size. If not, the default imputer tries them.
+    serves_any_panel: ClassVar[bool] = True
+    # Whether `greedy` should try markers on this imputer, since it sees what no table shows.
+    guides_selection: ClassVar[bool] = False
     markers: tuple[str, ...]
     panel: tuple[str, ...]
     scale: Scale
     spread: Spread
     weights: dict[str, Array]
 
-    def __init__(self, *, seed: int = 0, any_panel: bool = False) -> None:
-        self.seed = seed
-        self.any_panel = any_panel
+    def __init__(
+        self, *, seed: int = 0, any_panel: bool = False, training: Training | None = None
+    ) -> None:
+        self.seed, self.any_panel, self.training = seed, any_panel, training or Training()
 
     @abstractmethod
     def learn(self, pilot: Sequence[Cells], rng: np.random.Generator) -> dict[str, Array]:

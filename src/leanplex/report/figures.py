@@ -12,7 +12,7 @@ from leanplex.evaluation.scores import Comparison
 from leanplex.report.drawing import BLUE, GREY, ORANGE, dots, picture
 
 SHOWN_CELLS = 4000
-UMAP_CELLS = 1500
+EMBEDDED_CELLS = 600
 
 
 def steps(scores: pd.DataFrame) -> str:
@@ -71,16 +71,14 @@ def true_and_imputed(cells: Cells, sample: Comparison, shown: Mapping[int, str])
 
 
 def embeddings(stained: Array, sample: Comparison) -> str:
-    """UMAPs of the true and the augmented table. A cell has one colour in both."""
-    from leanplex.report.umap import umap
-
-    rows = spaced_rows(len(stained), UMAP_CELLS)
+    """t-SNE maps of the stained and the imputed table. A cell has one colour in both."""
+    rows = spaced_rows(len(stained), EMBEDDED_CELLS)
     true, imputed = matched_levels(
         *(np.hstack([stained[rows], values[rows]]) for values in (sample.truth, sample.imputed))
     )
     maps = {
-        "all markers stained": umap(true),
-        "panel and imputed markers": umap(standardise(imputed)),
+        "all markers stained": tsne(true),
+        "panel and imputed markers": tsne(standardise(imputed)),
     }
     first = next(iter(maps.values()))
     x, y = ((first - first.min(axis=0)) / (np.ptp(first, axis=0) + 1e-9)).T
@@ -90,6 +88,17 @@ def embeddings(stained: Array, sample: Comparison) -> str:
             dots(axes, places, colours)
             axes.set_title(title)
     return drawn.address
+
+
+def tsne(points: Array) -> Array:
+    from sklearn.manifold import TSNE
+    from threadpoolctl import threadpool_limits
+
+    if not np.ptp(points, axis=0).any():
+        return np.zeros((len(points), 2))
+    method = TSNE(perplexity=min(15, len(points) / 4), max_iter=300, angle=0.8, random_state=0)
+    with threadpool_limits(1):  # The map must not depend on the number of threads.
+        return np.asarray(method.fit_transform(points))
 
 
 def loss_by_round(cells: Cells, losses: Mapping[int, Array]) -> str:

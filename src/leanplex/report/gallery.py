@@ -12,19 +12,19 @@ MARKERS = 8
 QUANTILES = (0.1, 0.5, 0.75, 0.9, 0.99)
 
 
-def gallery(portraits: CellImages, scores: pd.DataFrame) -> str:
+def gallery(images: CellImages, scores: pd.DataFrame) -> str:
     """A row for each of a few markers, from the best SSIM to the worst."""
     ranked = scores["ssim"].dropna().sort_values(ascending=False).index
     markers = ranked[spaced_rows(len(ranked), MARKERS)]
     with picture(9, 0.3 + 0.85 * len(markers)) as drawn:
         grid = drawn.figure.subplots(len(markers), len(QUANTILES), squeeze=False)
         for row, marker in zip(grid, markers, strict=True):
-            stained = portraits.stained[marker] * portraits.inside
-            order = np.argsort(stained.sum(axis=(1, 2)) / portraits.inside.sum(axis=(1, 2)).clip(1))
+            stained = images.stained[marker] * images.inside
+            order = np.argsort(stained.sum(axis=(1, 2)) / images.inside.sum(axis=(1, 2)).clip(1))
             cells = order[(np.array(QUANTILES) * len(order)).astype(int)]
             for axes, cell in zip(row, cells, strict=True):
-                pair = np.hstack([stained[cell], portraits.imputed[marker, cell]])
-                outside = ~np.tile(portraits.inside[cell], 2)
+                pair = np.hstack([stained[cell], images.imputed[marker, cell]])
+                outside = ~np.tile(images.inside[cell], 2)
                 axes.imshow(np.ma.array(pair, mask=outside), "magma", vmin=0, vmax=1)
                 axes.set(xticks=[], yticks=[], frame_on=False)
             row[0].set_ylabel(scores["marker_name"][marker], rotation=0, ha="right", va="center")

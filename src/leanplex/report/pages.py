@@ -49,7 +49,7 @@ def examples(
     return {
         "example": cells.sample,
         "maps_figure": figures.true_and_imputed(cells, sample, shown),
-        "umap_figure": figures.embeddings(cells.values(panel), sample),
+        "embedding_figure": figures.embeddings(cells.values(panel), sample),
     }
 
 

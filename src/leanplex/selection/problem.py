@@ -87,4 +87,14 @@ class Evidence:
 
 # A method takes the evidence, and returns its choice (a mask) for any rules and size.
 Chooser = Callable[[Rules, int], Array]
-Method = Callable[[Evidence], Chooser]
+
+
+@dataclass(frozen=True)
+class Method:
+    """`estimator` is the kind of network that the method needs in its evidence, if any."""
+
+    chooser: Callable[[Evidence], Chooser]
+    estimator: type[Imputer] | None = None
+
+    def __call__(self, evidence: Evidence) -> Chooser:
+        return self.chooser(evidence)

@@ -13,7 +13,7 @@ from leanplex.signatures.cohort import with_groups
 from leanplex.signatures.findings import Findings, mean_logits, summarise
 from leanplex.signatures.model import SignatureModel, load_model
 from leanplex.signatures.page import FILES, write_page, write_tables
-from leanplex.signatures.reading import annotated_tiles, cached, open_cohort
+from leanplex.signatures.reading import annotated_tiles, open_cohort, read_tiled
 
 
 def apply(
@@ -41,20 +41,15 @@ def apply(
     checks.require_fit(images, description.tiling, description.pixel_size)
     annotated = annotated_tiles(regions, images, description.tiling)
     inputs, settings = [*opened.inputs, regions, given], model_record(given)
-    with (
-        output_folder(
-            out,
-            "signatures apply",
-            writes=FILES,
-            inputs=inputs,
-            settings=settings,
-            overwrite=overwrite,
-        ) as folder,
-        cached(images, description.channels, description.tiling) as slides,
-    ):
-        judged = dict.fromkeys(model.members, slides)
-        logits, top = mean_logits(model.network, judged), description.top
-        falls = explain.occlusion(model.network, judged, logits, top, np.random.default_rng(0))
+    with output_folder(
+        out, "signatures apply", writes=FILES, inputs=inputs, settings=settings, overwrite=overwrite
+    ) as folder:
+        slides = read_tiled(images, description.channels, description.tiling)
+        slides_by_member = dict.fromkeys(model.members, slides)
+        logits, top = mean_logits(model.network, slides_by_member), description.top
+        falls = explain.occlusion(
+            model.network, slides_by_member, logits, top, np.random.default_rng(0)
+        )
         seen = checks.seen_in_training(slides, description)
         findings = summarise(
             logits,
@@ -67,5 +62,5 @@ def apply(
         )
         if folder:
             write_tables(folder, findings)
-            write_page(folder, findings, model, judged, logits, 0)
+            write_page(folder, findings, model, slides_by_member, logits, 0)
     return findings

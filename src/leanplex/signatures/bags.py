@@ -79,8 +79,10 @@ def top_tiles(bag: Bag, logits: Logits, count: int) -> list[tuple[Tiled, int]]:
     return sorted(tiles, key=lambda found: -logits[found[0]][found[1]])[:count]
 
 
-def deal_folds(slides: Sequence[Tiled], count: int, rng: np.random.Generator) -> list[list[Tiled]]:
-    """Deal patients out like cards, sorted so that normal and disease both reach every fold."""
+def stratified_folds(
+    slides: Sequence[Tiled], count: int, rng: np.random.Generator
+) -> list[list[Tiled]]:
+    """Folds of whole patients, stratified so that normal and disease both reach every fold."""
     kinds = [(True, False), (True, True), (False, True), (False, False)]
 
     def kind(own: list[Tiled]) -> tuple[int, bool]:
@@ -88,5 +90,5 @@ def deal_folds(slides: Sequence[Tiled], count: int, rng: np.random.Generator) ->
         return kinds.index(has), bool(in_group(own, UNCERTAIN))
 
     patients = by_patient(slides)
-    deck = sorted((patients[number] for number in rng.permutation(len(patients))), key=kind)
-    return [[slide for own in deck[fold::count] for slide in own] for fold in range(count)]
+    ordered = sorted((patients[number] for number in rng.permutation(len(patients))), key=kind)
+    return [[slide for own in ordered[fold::count] for slide in own] for fold in range(count)]

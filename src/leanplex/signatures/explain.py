@@ -17,11 +17,15 @@ from leanplex.signatures.tiles import Tiled
 PATH_STEPS, NOISY_COPIES, NOISE = 32, 8, 0.15
 MAPPED_TILES, FEWEST_MAPPED = 600, 10
 # The slides that each member scores.
-Judged = Mapping[Member, Sequence[Tiled]]
+SlidesByMember = Mapping[Member, Sequence[Tiled]]
 
 
 def occlusion(
-    network: Network, judged: Judged, logits: Logits, top: int, rng: np.random.Generator
+    network: Network,
+    slides_by_member: SlidesByMember,
+    logits: Logits,
+    top: int,
+    rng: np.random.Generator,
 ) -> dict[Tiled, Array]:
     """For each slide with positive tiles, the mean fall in the top ones' logits by channel.
 
@@ -33,7 +37,7 @@ def occlusion(
     if not donors:
         return {}
     falls: dict[Tiled, list[Array]] = {}
-    for member, slides in track(judged.items(), "Occluding channels"):
+    for member, slides in track(slides_by_member.items(), "Occluding channels"):
         network.load(member)
         for slide in (slide for slide in slides if slide not in normal):
             for tile in highest(logits[slide], min(top, int(np.sum(logits[slide] > 0)))):

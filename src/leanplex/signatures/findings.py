@@ -11,8 +11,8 @@ from scipy.special import expit
 from leanplex.cells.sample import Array
 from leanplex.progress import track
 from leanplex.signatures.bags import Logits, slide_logit
-from leanplex.signatures.explain import Judged
-from leanplex.signatures.metrics import Contest, contests
+from leanplex.signatures.explain import SlidesByMember
+from leanplex.signatures.metrics import Roc, rocs
 from leanplex.signatures.networks import Network
 from leanplex.signatures.tiles import Tiled
 
@@ -26,13 +26,13 @@ class Findings:
     groups: pd.DataFrame
     metrics: pd.DataFrame
     occlusion: pd.DataFrame
-    curves: dict[str, Contest]
+    curves: dict[str, Roc]
     notes: list[str]
 
 
-def mean_logits(network: Network, judged: Judged) -> dict[Tiled, Array]:
+def mean_logits(network: Network, slides_by_member: SlidesByMember) -> dict[Tiled, Array]:
     found = defaultdict(list)
-    for member, slides in track(judged.items(), "Scoring tiles"):
+    for member, slides in track(slides_by_member.items(), "Scoring tiles"):
         network.load(member)
         for slide in slides:
             found[slide].append(network.tile_logits(slide))
@@ -74,7 +74,7 @@ def summarise(
         ],
         columns=["group", "samples", *scores.columns[5:-1]],
     )
-    curves = contests(fair, {"highest tile": {s: logits[s].max() for s in fair}, **baselines})
+    curves = rocs(fair, {"highest tile": {s: logits[s].max() for s in fair}, **baselines})
     metrics = pd.DataFrame(
         [(name, *curve.auc, *curve.patients) for name, curve in curves.items()],
         columns=["comparison", "auc", "auc_low", "auc_high", "patients", "normal_patients"],

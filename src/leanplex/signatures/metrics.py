@@ -21,7 +21,7 @@ MAIN = COMPARISONS[DISEASE]
 
 
 @dataclass(frozen=True, eq=False)
-class Contest:
+class Roc:
     """Scores that should be high against those that should be low, and the patients behind each."""
 
     positive: Array
@@ -56,31 +56,31 @@ def auc_interval(auc: float, positives: int, negatives: int) -> tuple[float, flo
     return brentq(excess, 0, inside) if auc else 0.0, brentq(excess, inside, 1) if auc < 1 else 1.0
 
 
-def contests(
+def rocs(
     scores: Mapping[Tiled, float], others: Mapping[str, Mapping[Tiled, float]]
-) -> dict[str, Contest]:
+) -> dict[str, Roc]:
     """Each comparison that the labels allow. `others` are other ways to score the main one."""
     slides = list(scores)
     normal, disease, uncertain = (in_group(slides, g) for g in (NORMAL, DISEASE, UNCERTAIN))
 
-    def contest(bags: Sequence[Sequence[Tiled]], by: Mapping[Tiled, float]) -> Contest:
+    def roc(bags: Sequence[Sequence[Tiled]], by: Mapping[Tiled, float]) -> Roc:
         positive = np.array([max(by[slide] for slide in bag) for bag in bags])
         patients = len(by_patient([bag[0] for bag in bags])), len(by_patient(normal))
-        return Contest(positive, np.array([by[slide] for slide in normal]), patients)
+        return Roc(positive, np.array([by[slide] for slide in normal]), patients)
 
     found = {}
     if normal and disease:
         for name, by in {MAIN: scores, **{f"{MAIN}, by {n}": others[n] for n in others}}.items():
-            found[name] = contest([[slide] for slide in disease], by)
+            found[name] = roc([[slide] for slide in disease], by)
     if normal and uncertain:
-        found[COMPARISONS[UNCERTAIN]] = contest([[s] for s in uncertain], scores)
+        found[COMPARISONS[UNCERTAIN]] = roc([[s] for s in uncertain], scores)
     if normal and disease and uncertain:
         bags = mix_and_match(slides, np.random.default_rng(0))
-        found["mixed bags against normal"] = contest([b.slides for b in bags if b.positive], scores)
+        found["mixed bags against normal"] = roc([b.slides for b in bags if b.positive], scores)
     return found
 
 
-def group_aucs(curves: Mapping[str, Contest]) -> dict[str, tuple[float, float, float]]:
+def group_aucs(curves: Mapping[str, Roc]) -> dict[str, tuple[float, float, float]]:
     return {group: curves[name].auc for group, name in COMPARISONS.items() if name in curves}
 
 

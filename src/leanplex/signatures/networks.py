@@ -33,7 +33,7 @@ class Network:
             prefer_one_thread()
         from leanplex.signatures.architectures import TileModel
 
-        self.model = TileModel(name, side, channels, seed)
+        self.name, self.model = name, TileModel(name, side, channels, seed)
         self._blank: list[Array] = self.model.get_weights()
 
     def fresh_weights(self, rng: np.random.Generator) -> list[Array]:

@@ -20,7 +20,7 @@ from leanplex.signatures import explain
 from leanplex.signatures.bags import Logits, in_group, slide_logit
 from leanplex.signatures.cohort import DISEASE, NORMAL, UNCERTAIN, UNLABELLED
 from leanplex.signatures.findings import Findings
-from leanplex.signatures.metrics import MAIN, Contest, group_aucs
+from leanplex.signatures.metrics import MAIN, Roc, group_aucs
 from leanplex.signatures.model import SignatureModel
 from leanplex.signatures.tiles import Tiled
 
@@ -55,7 +55,7 @@ def write_page(
     folder: Path,
     findings: Findings,
     model: SignatureModel,
-    judged: explain.Judged,
+    slides_by_member: explain.SlidesByMember,
     logits: Logits,
     seed: int,
 ) -> None:
@@ -70,7 +70,7 @@ def write_page(
         imsave(path, heat_map(slide, logits[slide], MAP_PIXELS), vmin=0, vmax=1, cmap=HEAT)
     ranked = sorted(logits, key=lambda slide: -slide_logit(logits[slide], description.top))
     model.network.load(first)
-    tile_map = explain.tile_map(model.network, judged[first], seed)
+    tile_map = explain.tile_map(model.network, slides_by_member[first], seed)
     render(
         folder,
         "signatures",
@@ -81,15 +81,14 @@ def write_page(
         occlusion_figure=falls(findings.occlusion) if len(findings.occlusion) else None,
         maps_figure=heat_maps(ranked, logits, palette),
         map_figure=tile_map and embedding(tile_map, logits, palette),
-        saliency_figure=saliency_maps(ranked, model, judged, logits, palette, seed),
+        saliency_figure=saliency_maps(ranked, model, slides_by_member, logits, palette, seed),
     )
 
 
 def thinned(slide: Tiled, most: int) -> tuple[Array, int]:
     """The cached image at no more than `most` pixels across, and the step taken through it."""
-    levels = slide.levels()
-    step = -(-max(levels.shape[:2]) // most)
-    return levels[::step, ::step], step
+    step = -(-max(slide.levels.shape[:2]) // most)
+    return slide.levels[::step, ::step], step
 
 
 def heat_map(slide: Tiled, logits: Array, most: int) -> Array:
@@ -124,7 +123,7 @@ def heat_maps(ranked: Sequence[Tiled], logits: Logits, palette: Palette) -> str:
     return drawn.address
 
 
-def roc_curves(curves: Mapping[str, Contest]) -> str:
+def roc_curves(curves: Mapping[str, Roc]) -> str:
     with picture(9, 3.6) as drawn:
         axes = drawn.figure.subplots()
         axes.plot([0, 1], [0, 1], ":", color=GREY)
@@ -176,7 +175,7 @@ def embedding(tile_map: explain.TileMap, logits: Logits, palette: Palette) -> st
 def saliency_maps(
     ranked: Sequence[Tiled],
     model: SignatureModel,
-    judged: explain.Judged,
+    slides_by_member: explain.SlidesByMember,
     logits: Logits,
     palette: Palette,
     seed: int,
@@ -190,7 +189,9 @@ def saliency_maps(
     with picture(9, 1.7 * len(slides)) as drawn:
         rows = drawn.figure.subplots(len(slides), 6, squeeze=False)
         for row, slide in zip(rows, slides, strict=True):
-            model.network.load(next(member for member in judged if slide in judged[member]))
+            model.network.load(
+                next(member for member in slides_by_member if slide in slides_by_member[member])
+            )
             tile = int(logits[slide].argmax())
             parts, pixels = explain.saliency(model.network, slide, tile, rng), slide.tile(tile)
             limit = np.quantile(np.abs(parts).max(axis=-1), 0.99)

@@ -1,8 +1,7 @@
 """From a cohort's files to its images, their cached tiles and their annotated regions."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -16,7 +15,7 @@ from leanplex.io.images.planes import Planes
 from leanplex.io.images.slide import Slide
 from leanplex.io.project.image_project import ImageFile, images_in, open_images
 from leanplex.io.sheets.base import Sheet
-from leanplex.io.spool import MappedArrays, mapped_arrays
+from leanplex.memory import Scratch
 from leanplex.progress import track
 from leanplex.signatures.cohort import Cohort, Image
 from leanplex.signatures.tiles import Place, Tiled, Tiling, block_places, level, shrunk
@@ -50,19 +49,15 @@ def planes_of(image: Image, channels: Sequence[str]) -> list[int]:
     return [image.channels.index(name) for name in found]
 
 
-@contextmanager
-def cached(
-    images: Sequence[Image], channels: Sequence[str], tiling: Tiling
-) -> Iterator[list[Tiled]]:
-    """The images, each shrunk once into a file that lasts for the block."""
+def read_tiled(images: Sequence[Image], channels: Sequence[str], tiling: Tiling) -> list[Tiled]:
+    """The images, each shrunk once into scratch space."""
     planes = {image: planes_of(image, channels) for image in images}
-    with mapped_arrays() as store:
-        yield [cache(i, planes[i], tiling, store) for i in track(images, "Reading images")]
+    return [shrink(image, planes[image], tiling) for image in track(images, "Reading images")]
 
 
-def cache(image: Image, planes: list[int], tiling: Tiling, store: MappedArrays) -> Tiled:
+def shrink(image: Image, planes: list[int], tiling: Tiling) -> Tiled:
     height, width = (length // tiling.shrink for length in image.shape)
-    levels, reopen = store.new((height, width, len(planes)), np.float16)
+    levels = Scratch().zeros((height, width, len(planes)), np.float16)
     sums, digest = np.zeros((3, len(planes))), hashlib.sha256()
     with Slide(image.path) as slide:
 
@@ -85,7 +80,7 @@ def cache(image: Image, planes: list[int], tiling: Tiling, store: MappedArrays) 
     if (sums[2] - sums[1] ** 2 <= 1e-6 * sums[2]).all():
         raise InputError(f"{image.path} is blank in every channel. Leave it out.")
     corners = tiling.corners(image.shape)
-    return Tiled(image, tiling, reopen, corners, sums[0], sums[1:], digest.hexdigest()[:16])
+    return Tiled(image, tiling, levels, corners, sums[0], sums[1:], digest.hexdigest()[:16])
 
 
 def annotated_tiles(

@@ -71,7 +71,7 @@ class Tiled:
 
     image: Image
     tiling: Tiling
-    levels: Callable[[], Array]
+    levels: Array
     corners: Array
     means: Array
     moments: Array
@@ -79,7 +79,7 @@ class Tiled:
 
     def tile(self, number: int, shift: Sequence[int] = (0, 0)) -> Array:
         """Rows by columns by channels. A shift stops at the image's edge."""
-        levels, side = self.levels(), self.tiling.side
+        levels, side = self.levels, self.tiling.side
         top, left = (
             min(max(start + move, 0), length - side)
             for start, move, length in zip(self.corners[number], shift, levels.shape, strict=False)
@@ -87,7 +87,7 @@ class Tiled:
         return levels[top : top + side, left : left + side]
 
     def batches(self) -> Iterator[Array]:
-        levels, side, batch = self.levels(), self.tiling.side, self.tiling.batch
+        levels, side, batch = self.levels, self.tiling.side, self.tiling.batch
         every_tile = sliding_window_view(levels, (side, side, levels.shape[2]))[:, :, 0]
         for start in range(0, len(self.corners), batch):
             yield every_tile[*self.corners[start : start + batch].T]

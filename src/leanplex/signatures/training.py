@@ -9,7 +9,15 @@ import pandas as pd
 
 from leanplex.cells.sample import Array
 from leanplex.progress import track
-from leanplex.signatures.bags import Bag, Logits, Rule, deal_folds, in_group, slide_logit, top_tiles
+from leanplex.signatures.bags import (
+    Bag,
+    Logits,
+    Rule,
+    in_group,
+    slide_logit,
+    stratified_folds,
+    top_tiles,
+)
 from leanplex.signatures.cohort import LABELLED
 from leanplex.signatures.metrics import mean_intensity_logits
 from leanplex.signatures.networks import Member, Network
@@ -27,7 +35,7 @@ class Trainer:
     def __init__(self, network: Network, preset: Preset, rule: Rule, top: int) -> None:
         self.network, self.preset, self.rule, self.top = network, preset, rule, top
         network.model.prepare_training(preset.learning_rate)
-        self.at_rest = [(state, state.numpy()) for state in network.model.optimizer.variables]
+        self.initial_state = [(state, state.numpy()) for state in network.model.optimizer.variables]
 
     def fit(
         self, training: Sequence[Tiled], validation: Sequence[Tiled], rng: np.random.Generator
@@ -36,7 +44,7 @@ class Trainer:
         network, preset = self.network, self.preset
         best = start = Member(*scaling(training), network.fresh_weights(rng))
         network.load(start)
-        for state, value in self.at_rest:
+        for state, value in self.initial_state:
             state.assign(value)
         validation_bags, losses = self.rule(validation, rng), []
         for epoch in range(preset.most_epochs):
@@ -117,20 +125,20 @@ def cross_validate(
     Gives each member's held-out slides, the baseline's logits on the same folds, and the losses.
     """
     labelled = in_group(slides, *LABELLED)
-    deals = [deal_folds(labelled, folds, rng) for _ in range(trainer.preset.repeats)]
-    splits = [deal[fold:] + deal[:fold] for deal in deals for fold in range(folds)]
-    judged, baseline, history = {}, defaultdict(list), []
+    partitions = [stratified_folds(labelled, folds, rng) for _ in range(trainer.preset.repeats)]
+    splits = [parts[fold:] + parts[:fold] for parts in partitions for fold in range(folds)]
+    slides_by_member, baseline, history = {}, defaultdict(list), []
     for number, (held_out, validation, *rest) in enumerate(track(splits, "Training networks"), 1):
         training = [slide for fold in rest for slide in fold]
         member, losses = trainer.fit(training, validation, rng)
         seen = {slide.image.patient for slide in training + validation}
-        judged[member] = [slide for slide in slides if slide.image.patient not in seen]
+        slides_by_member[member] = [slide for slide in slides if slide.image.patient not in seen]
         history += [(number, epoch, loss) for epoch, loss in enumerate(losses, 1)]
         logits = mean_intensity_logits(training + validation, held_out)
         for slide, logit in zip(held_out, logits, strict=True):
             baseline[slide].append(logit)
     return (
-        judged,
+        slides_by_member,
         {slide: float(np.mean(logits)) for slide, logits in baseline.items()},
         pd.DataFrame(history, columns=["network", "epoch", "validation_loss"]),
     )

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +10,9 @@ import pandas as pd
 from leanplex.cells.sample import Cells
 from leanplex.errors import InputError, listed, require_choice
 from leanplex.evaluation.similarity import Similarity
-from leanplex.imputation import IMPUTERS, make_imputer
+from leanplex.imputation import IMPUTERS
+from leanplex.imputation.base import Imputer
 from leanplex.imputation.devices import prefer_one_thread, running_on
-from leanplex.imputation.pixel.mevae import MevaeImputer
 from leanplex.imputation.pixel.settings import Training
 from leanplex.io.images.cropping import Cropper, require_pixels
 from leanplex.io.model_file import save_model
@@ -103,12 +102,12 @@ def design(
     if seed < 0:
         raise InputError(f"--seed is {seed}. It must be 0 or more.")
     kind, training = IMPUTERS[imputer], Training(preset=preset, steps=steps)
-    viewer = make_imputer(MevaeImputer if method == "gradient" else kind, seed, training)
+    viewer = (METHODS[method].estimator or kind)(seed=seed, training=training)
     if not viewer.needs_pixels and training != Training():
         raise InputError(f"--preset and --steps do not apply to --imputer {imputer}. Remove them.")
     project = open_project(pilot, samples=samples, markers=markers)
     if viewer.needs_pixels:
-        purpose = "--method gradient" if method == "gradient" else f"--imputer {imputer}"
+        purpose = f"--method {method}" if METHODS[method].estimator else f"--imputer {imputer}"
         require_pixels(project.tissues, purpose)
     else:
         prefer_one_thread()
@@ -128,7 +127,11 @@ def design(
             out, "design", writes=FILES, inputs=inputs, settings=settings, overwrite=overwrite
         ) as folder,
     ):
-        new = partial(make_imputer, seed=seed, training=replace(training, checkpoints=store))
+        training = replace(training, checkpoints=store)
+
+        def new(kind: type[Imputer], any_panel: bool = False) -> Imputer:
+            return kind(seed=seed, any_panel=any_panel, training=training)
+
         crop = Cropper(project.tissues, viewer.crop_side, folder)
         read = read_pilot(project, named=request.named, ignore=request.ignore)
         names = [channel.name for channel in read.markers]

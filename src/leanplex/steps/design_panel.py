@@ -9,8 +9,6 @@ import pandas as pd
 from leanplex.cells.sample import Array, Cells
 from leanplex.evaluation.splits import Split, hold_out, resampling_units
 from leanplex.imputation.base import Imputer
-from leanplex.imputation.pixel.mae import MaeImputer
-from leanplex.imputation.pixel.mevae import MevaeImputer
 from leanplex.imputation.table.imputer import TableImputer
 from leanplex.io.images.cropping import Cropper
 from leanplex.selection import METHODS, search
@@ -53,13 +51,12 @@ def choose_panel(
     # Cropped apart, so that a held-out region has no part in stretching the rest.
     outer = replace(outer, rest=crop(outer.rest), held_out=crop(outer.held_out))
     inner = hold_out(outer.rest, rng)
-    # An ME-VAE serves one panel, so the table imputer tries the sizes for it.
-    searcher = new(TableImputer if kind is MevaeImputer else kind, any_panel=True)
+    searcher = new(kind if kind.serves_any_panel else TableImputer, any_panel=True)
     searcher.fit(inner.rest, markers)
     estimator = None
-    if method == "gradient":
-        estimator = new(MevaeImputer).fit(outer.rest, markers)
-    elif method == "greedy" and kind is MaeImputer and pilot[0].types is None:
+    if network := METHODS[method].estimator:
+        estimator = new(network).fit(outer.rest, markers)
+    elif method == "greedy" and kind.guides_selection and pilot[0].types is None:
         estimator = searcher
 
     evidence = Evidence(outer.rest, weights, seed, estimator=estimator)

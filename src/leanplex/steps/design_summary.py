@@ -9,6 +9,7 @@ import pandas as pd
 from leanplex.cells.sample import Cells
 from leanplex.errors import listed
 from leanplex.evaluation.splits import Split
+from leanplex.imputation import IMPUTERS
 from leanplex.selection.request import Request
 from leanplex.steps.design_panel import Choice
 from leanplex.trust.model import Description, Marker
@@ -83,6 +84,6 @@ def how_chosen(request: Request, method: str, imputer: str, choice: Choice) -> l
     else:
         held = listed(cells.sample for cells in split.held_out)
         notes.append(f"Grades come from held-out {split.unit} (sample {held}).")
-    if imputer == "mevae":
-        notes.append("The curve and the panel's size are the table imputer's, not the ME-VAE's.")
+    if not IMPUTERS[imputer].serves_any_panel:
+        notes.append(f"The curve and the panel's size are those of `table`, not of `{imputer}`.")
     return notes

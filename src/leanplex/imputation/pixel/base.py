@@ -40,10 +40,9 @@ class PixelImputer(Imputer):
     def __init__(
         self, *, seed: int = 0, any_panel: bool = False, training: Training | None = None
     ) -> None:
-        super().__init__(seed=seed, any_panel=any_panel)
+        super().__init__(seed=seed, any_panel=any_panel, training=training)
         if training and training.preset == "cpu":
             prefer_one_thread()
-        self.training = training or Training()
         self.weights = {"preset": np.array(PRESETS.index(self.training.preset))}
         self.loaded: tuple[Arrays, Any] | None = None
 

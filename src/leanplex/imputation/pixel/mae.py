@@ -19,6 +19,7 @@ CELLS = 200_000
 
 class MaeImputer(PixelImputer):
     name = "mae"
+    guides_selection = True
     presets: ClassVar = {
         "cpu": Preset(
             side=16,

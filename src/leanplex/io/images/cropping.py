@@ -15,7 +15,7 @@ from leanplex.errors import InputError, listed
 from leanplex.io.images.segmented import Segmented, open_segmented
 from leanplex.io.images.slide import Slide
 from leanplex.io.project.source import Source
-from leanplex.io.spool import Spool
+from leanplex.memory import Scratch
 
 FEWEST_COMPARED, MOST_COMPARED = 30, 1000
 AGREEMENT = 0.5
@@ -100,7 +100,7 @@ class Cropper:
 
     def __init__(self, sources: Iterable[Source], side: int, folder: Path | None) -> None:
         self.sources, self.side = list(sources), side
-        self.spool = Spool(folder) if side else None
+        self.scratch = Scratch(folder) if side else None
         self.done: dict[Cells, Cells] = {}
 
     def __call__(self, samples: Iterable[Cells]) -> list[Cells]:
@@ -113,9 +113,9 @@ class Cropper:
         return next(named, None) or next(shared)
 
     def crop(self, cells: Cells) -> Cells:
-        if self.spool is None:
+        if self.scratch is None:
             return cells
         with open_pixels(self.source_of(cells), cells) as (segmented, channels):
-            crop_index = segmented.crop(channels, np.asarray(cells.ids), self.side, self.spool)
+            crop_index = segmented.crop(channels, np.asarray(cells.ids), self.side, self.scratch)
         self.done[cells] = replace(cells, crops=crop_index)
         return self.done[cells]

@@ -13,7 +13,7 @@ import tifffile
 from leanplex.cells.pixels import CellPixels
 from leanplex.cells.sample import Array
 from leanplex.io.images.segmented import Segmented
-from leanplex.io.spool import Spool
+from leanplex.memory import Scratch
 from leanplex.progress import track
 from leanplex.threads import thread_count
 
@@ -29,26 +29,26 @@ Tiles = Callable[[int, int, int], Array]
 class Canvas:
     """Painted pixels, filed on disk by tile: cells come with all markers, TIFFs go by channel."""
 
-    def __init__(self, dtype: np.dtype[Any], spool: Spool) -> None:
-        self.dtype, self.spool = dtype, spool
-        self.strokes: dict[tuple[int, int], list[tuple[int, int, int]]] = defaultdict(list)
+    def __init__(self, dtype: np.dtype[Any], scratch: Scratch) -> None:
+        self.dtype, self.scratch = dtype, scratch
+        self.pieces: dict[tuple[int, int], list[tuple[int, int, int]]] = defaultdict(list)
 
     def add(self, cells: CellPixels, light: Array) -> None:
         light = stored_as(self.dtype, cells, light)
         (rows, y), (columns, x) = np.divmod(cells.y, TILE), np.divmod(cells.x, TILE)
         for row, column in product(pd.unique(rows).tolist(), pd.unique(columns).tolist()):
             if (here := (rows == row) & (columns == column)).any():
-                places = self.spool.add((y * TILE + x)[here].astype(np.int32))
-                self.strokes[row, column].append(
-                    (here.sum(), places, self.spool.add(light[:, here]))
+                places = self.scratch.add((y * TILE + x)[here].astype(np.int32))
+                self.pieces[row, column].append(
+                    (here.sum(), places, self.scratch.add(light[:, here]))
                 )
 
     def tile(self, marker: int, row: int, column: int) -> Array:
         tile = np.zeros(TILE * TILE, self.dtype)
-        for count, places, values in self.strokes[row, column]:
+        for count, places, values in self.pieces[row, column]:
             start = values + marker * count * self.dtype.itemsize
-            where = self.spool.read([places], (count,), np.int32)
-            tile[where] = self.spool.read([start], (count,), self.dtype)
+            where = self.scratch.read([places], (count,), np.int32)
+            tile[where] = self.scratch.read([start], (count,), self.dtype)
         return tile.reshape(TILE, TILE)
 
 
@@ -73,7 +73,7 @@ def write_image(
     """`channels` are names with numbers, which count the slide's channels and then `paint`'s."""
     slide = segmented.slide
     path.parent.mkdir(parents=True, exist_ok=True)
-    canvas = Canvas(slide.dtype, Spool(path.parent))
+    canvas = Canvas(slide.dtype, Scratch(path.parent))
     if any(number >= slide.channels for _, number in channels):
         for cells in segmented.cells([], "Painting"):
             canvas.add(cells, paint(cells))
@@ -119,7 +119,7 @@ class Level:
     ) -> None:
         self.source, self.dtype = source, dtype
         self.grid = shape[0], -(-shape[1] // TILE), -(-shape[2] // TILE)
-        self.spool = Spool(folder) if folder else None
+        self.scratch = Scratch(folder) if folder else None
         self.places: dict[tuple[int, int, int], int] = {}
 
     def tiles(self, task: str) -> Iterator[Array]:
@@ -127,8 +127,8 @@ class Level:
         for channel in track(channels, task):
             for row, column in product(rows, columns):
                 tile = self.source(channel, row, column)
-                if self.spool and tile.any():
-                    self.places[channel, row, column] = self.spool.add(halve(tile))
+                if self.scratch and tile.any():
+                    self.places[channel, row, column] = self.scratch.add(halve(tile))
                 yield tile
 
     def halved(self, channel: int, row: int, column: int) -> Array:
@@ -137,8 +137,8 @@ class Level:
         quarters = np.zeros((2, 2, half, half), self.dtype)
         for down, across in product((0, 1), repeat=2):
             place = self.places.get((channel, 2 * row + down, 2 * column + across))
-            if self.spool and place is not None:
-                quarters[down, across] = self.spool.read([place], (half, half), self.dtype)[0]
+            if self.scratch and place is not None:
+                quarters[down, across] = self.scratch.read([place], (half, half), self.dtype)[0]
         return quarters.swapaxes(1, 2).reshape(TILE, TILE)
 
 

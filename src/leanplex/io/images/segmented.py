@@ -15,7 +15,7 @@ from leanplex.cells.sample import Array
 from leanplex.errors import InputError, listed
 from leanplex.io.images.planes import Window
 from leanplex.io.images.slide import Mask, Slide
-from leanplex.io.spool import Spool
+from leanplex.memory import Scratch
 from leanplex.progress import track
 from leanplex.threads import for_each, in_parallel
 
@@ -98,16 +98,16 @@ class Segmented:
                 foreground.append(self.values_at(window, channels, places))
         return Stretch.fit(np.concatenate(foreground, axis=1))
 
-    def crop(self, channels: Mapping[str, int], ids: Array, side: int, spool: Spool) -> Array:
-        """Put every cell's crop in `spool`, and return the crop index of `ids`."""
+    def crop(self, channels: Mapping[str, int], ids: Array, side: int, scratch: Scratch) -> Array:
+        """Put every cell's crop in `scratch`, and return the crop index of `ids`."""
         planes = list(channels.values())
         stretch, frame = self.stretch(planes), Frame.around(self.areas.to_numpy(), side)
         places = np.zeros(len(self.areas), np.int64)
         groups = self.cells(planes, "Cropping")
         for found, crops in in_parallel(lambda c: (c.ids, frame.cut(c, stretch)), groups):
             rows = self.areas.index.searchsorted(found)
-            places[rows] = spool.add(crops) + crops[0].size * np.arange(len(crops))
-        fetch = partial(spool.read, shape=(len(planes) + 1, side, side), dtype=np.uint8)
+            places[rows] = scratch.add(crops) + crops[0].size * np.arange(len(crops))
+        fetch = partial(scratch.read, shape=(len(planes) + 1, side, side), dtype=np.uint8)
         cache = CropCache(tuple(channels), stretch, frame, fetch)
         return cache.crop_index(places[self.areas.index.searchsorted(ids)])
 
