@@ -18,7 +18,7 @@ from leanplex.io.project.layout import (
     unmeasured_samples,
 )
 from leanplex.io.project.measured import measured_table
-from leanplex.io.project.places import sheet_records
+from leanplex.io.project.records import records_of
 from leanplex.io.project.source import Source
 from leanplex.io.sheets.base import Sheet
 from leanplex.io.sheets.marker_sheet import MarkerSheet
@@ -66,6 +66,8 @@ def open_project(
             f"{project.name} holds no cell table. Give an MCMICRO project with a quantification "
             "folder, a folder of .csv, .tsv or .h5ad tables, one table, or a samplesheet."
         )
+    for each in project.sources:
+        each.table.put_on_record(sheet.provenance if sheet else {})
     attributes = {} if samples is None else read_attributes(samples)
     firsts = primaries([source.name for source in project.sources])
     sources = [
@@ -120,21 +122,24 @@ def open_files(path: Path, given_sheet: MarkerSheet | None) -> Project:
         table = base / sample.table
         image, mask = (base / file if file else None for file in (sample.image, sample.mask))
         own_sheet = sheet_at(base / sample.markers) if sample.markers else None
-        beside = filter(Path.is_file, map(Path, sheet_records(table.resolve())))
-        records = [own_sheet, given_sheet, *map(sheet_at, beside)]
+        sheet = given_sheet or own_sheet
+        opened = (
+            measured_table(image, mask, sheet)
+            if unmeasured and image and mask
+            else open_table(table)
+        )
+        opened.put_on_record(*records_of(opened, table, sample.name, sheet_at))
+        opened.put_on_record(own_sheet.provenance if own_sheet else {})
         sources.append(
             Source(
                 sample.name,
-                measured_table(image, mask, given_sheet or own_sheet)
-                if unmeasured and image and mask
-                else open_table(table),
-                given_sheet or own_sheet,
+                opened,
+                sheet,
                 path=table,
                 image=image,
                 mask=mask,
                 attributes=sample.attributes,
                 tma="TMA" if in_project and is_core(sample.name, sample.image) else None,
-                recorded=frozenset().union(*(s.flagged("imputed") for s in records if s)),
             )
         )
         inputs += [file for file in (table, image, mask) if file]

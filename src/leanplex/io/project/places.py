@@ -14,6 +14,7 @@ from leanplex.io.project.layout import (
     sample_name,
     stem,
 )
+from leanplex.io.tables.provenance import record_path
 
 REPAIRS = "repaired.parquet"
 
@@ -68,7 +69,7 @@ def sheet_records(table: PurePath) -> list[PurePath]:
 def repair_records(table: PurePath, qc_name: str) -> list[PurePath]:
     """Where `repair` would have listed its values. A samplesheet may have renamed the sample."""
     names = (qc_name, table.name, sample_name(table)) if in_project(table) else ()
-    return [table.parent.parent / "qc" / f"{name}.{REPAIRS}" for name in names]
+    return [record_path(table), *(table.parent.parent / "qc" / f"{n}.{REPAIRS}" for n in names)]
 
 
 def in_project(table: PurePath) -> bool:

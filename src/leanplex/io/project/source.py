@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from leanplex import memory, names
 from leanplex.cells.channels import Channel, classify
@@ -16,11 +15,12 @@ from leanplex.cells.sample import Array, Cells, as_slice
 from leanplex.errors import InputError, listed
 from leanplex.io.images.slide import check_channels
 from leanplex.io.output.folder import file_name
-from leanplex.io.project.places import repair_records
 from leanplex.io.sheets.marker_sheet import MarkerSheet
-from leanplex.io.tables.base import Table
+from leanplex.io.tables.base import Table, rows_by
 from leanplex.io.tables.columns import SLIDES
-from leanplex.io.tables.delimited import reading, to_numbers
+from leanplex.io.tables.provenance import Provenance, imputed_in, merged
+
+ROLES = ("id", "image", "patient", "slide")
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,18 +54,36 @@ class Source:
     mask: Path | None = None
     attributes: Mapping[str, str] = field(default_factory=dict)
     annotations: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
-    recorded: frozenset[str] = frozenset()
     primary: bool = True
     # The slide of a core whose sheets name none.
     tma: str | None = None
 
+    @cached_property
+    def provenance(self) -> Provenance:
+        """The table's record, by marker."""
+        record, named = self.table.provenance, self.table.columns.named
+        return {marker: record[column] for marker, column in named.items() if column in record}
+
     @property
     def imputed(self) -> frozenset[str]:
         """The markers whose columns are on record as imputed."""
-        columns = self.table.columns
-        flagged = self.recorded | self.table.imputed
-        flagged |= self.sheet.flagged("imputed") if self.sheet else set()
-        return frozenset(name for name in columns.named if {name, columns.named[name]} & flagged)
+        return frozenset(imputed_in(self.provenance))
+
+    def sheet_with(self, imputed: Provenance) -> MarkerSheet:
+        """The marker sheet of an output: this table's record, and the newly `imputed` markers."""
+        markers = [channel.name for channel in self.channels]
+        sheet = self.sheet or MarkerSheet.of(markers, self.table.name)
+        sheet = sheet if self.image else sheet.among(markers)
+        record = merged(imputed_in(self.provenance), imputed)
+        spelling = names.match(record, sheet.markers, sheet.name)
+        rows = sheet.with_imputed({spelling.get(name, name): record[name] for name in record})
+        return MarkerSheet(sheet.name, rows)
+
+    def empty(self, markers: Collection[str]) -> list[str]:
+        """Those of this table's `markers` that hold no value, and so were not measured."""
+        named = self.table.columns.named
+        empty = self.table.empty_columns([named[marker] for marker in markers])
+        return [marker for marker in markers if named[marker] in empty]
 
     @cached_property
     def channels(self) -> list[Channel]:
@@ -132,30 +150,18 @@ class Source:
         """The table's samples. `markers` maps the names wanted to this table's."""
         rounds = Rounds.of([c for c in self.channels if c.name not in self.imputed])
         parts = []
-        for rows, cells in self.samples([*markers.values(), *rounds.stains]):
+        for image, rows, cells in self.samples([*markers.values(), *rounds.stains]):
             measured, stains = np.split(cells.intensities, [len(markers)], axis=1)
             losses, intact = rounds.losses(stains), memory.copy_of(measured)
             for column, name in zip(intact.T, markers.values(), strict=True):
                 if name in rounds.markers:
                     column[losses[rounds.markers[name]]] = np.nan
+                # What `repair` filled in is an estimate, so it counts as missing.
+                if (origin := self.provenance.get(name)) and origin.cells:
+                    column[origin.fills(np.asarray(cells.ids), image)] = np.nan
             cells = replace(cells, markers=tuple(markers), intensities=intact)
-            self.blank_repairs(cells, list(markers.values()))
             parts.append(Part(rows, cells, measured[np.isnan(intact)], losses))
         return parts
-
-    def blank_repairs(self, cells: Cells, columns: Sequence[str]) -> None:
-        """Values that `repair` filled in are estimates, so they count as missing."""
-        if self.path is None:
-            return
-        table = self.path.resolve()
-        records = repair_records(table, self.qc_name(table.name, cells.sample))
-        if not (record := next(filter(Path.is_file, map(Path, records)), None)):
-            return
-        with reading(record):
-            repairs = pd.read_parquet(record, columns=["CellID", "marker_name"])
-        for column, name in zip(cells.intensities.T, columns, strict=True):
-            repaired = repairs["CellID"][repairs["marker_name"] == name]
-            column[pd.Index(np.asarray(cells.ids)).isin(repaired)] = np.nan
 
     def qc_name(self, table_name: str, sample: str) -> str:
         """Files in qc/ are named after the sample, or after the table for its further tables."""
@@ -163,14 +169,12 @@ class Source:
             return file_name(sample)
         return file_name(table_name if sample == self.name else f"{table_name}--{sample}")
 
-    def samples(self, markers: Sequence[str]) -> list[tuple[Array, Cells]]:
+    def samples(self, markers: Sequence[str]) -> list[tuple[str, Array, Cells]]:
+        """Each sample's imageid in the table, its rows and its cells."""
         columns = self.table.columns
-        roles = {"image": columns.image, "patient": columns.patient, "slide": columns.slide}
-        labels = [name for name in (columns.id, *roles.values()) if name]
         stains = [columns.named[name] for name in markers]
         groups = stains, columns.positions or (), list(columns.shapes.values())
-        (numbers, places, shapes), read = self.table.read(groups, labels)
-        texts = dict(zip(labels, read, strict=True))
+        (numbers, places, shapes), labels = self.table.read(groups, ROLES)
         positions = places if columns.positions else None
         if positions is not None and np.isnan(positions).any():
             row = np.isnan(positions).any(axis=1).argmax() + 1
@@ -183,22 +187,19 @@ class Source:
             numbers,
             positions,
             dict(zip(columns.shapes, shapes.T, strict=True)),
-            self.cell_ids(texts[columns.id]) if columns.id else np.arange(1, len(numbers) + 1),
+            labels["id"].to_numpy(),
         )
-        described = pd.DataFrame(
-            {role: texts[name].to_pandas() for role, name in roles.items() if name}
-        )
-        if "image" not in described or described["image"].nunique() < 2:
-            return [(np.arange(len(cells)), self.named(cells, self.name, described))]
+        if len(images := rows_by(labels["image"])) < 2:
+            image = next(iter(images), "")
+            return [(image, np.arange(len(cells)), self.named(cells, self.name, labels))]
         return [
-            (rows, self.named(cells.take(as_slice(rows)), str(name), described.iloc[rows]))
-            for name, found in described.groupby("image").indices.items()
-            for rows in [np.asarray(found)]
+            (image, rows, self.named(cells.take(as_slice(rows)), image, labels.iloc[rows]))
+            for image, rows in images.items()
         ]
 
     def named(self, cells: Cells, sample: str, described: pd.DataFrame) -> Cells:
         """`described` holds the table's own patient and slide columns for these cells."""
-        own = {role: set(described[role]) - {""} for role in described}
+        own = {role: set(described[role].unique()) - {""} for role in ("patient", "slide")}
         for role in ("patient", "slide"):
             if len(own.get(role, ())) > 1:
                 raise InputError(
@@ -216,16 +217,3 @@ class Source:
         slides = [*(about.get(names.key(n)) for n in SLIDES), *own.get("slide", ()), self.tma]
         patient, slide = (next(filter(None, found), None) for found in (patients, slides))
         return replace(cells, sample=sample, patient=patient, slide=slide)
-
-    def cell_ids(self, texts: pa.ChunkedArray) -> Array:
-        numbers, _ = to_numbers(texts.combine_chunks())
-        whole = (numbers == np.floor(numbers)) & (np.abs(numbers) < 2**53)
-        if whole.all():
-            return numbers.astype(np.int64)
-        if whole.mean() > 0.5:
-            row = int(whole.argmin())
-            raise InputError(
-                f"{self.table.name}: row {row + 1} of the data has {texts[row].as_py()!r} as its "
-                "CellID, where the others have whole numbers. Mend or remove it."
-            )
-        return np.asarray(texts.to_numpy())

@@ -1,14 +1,16 @@
 """MCMICRO's markers.csv: one row per image channel, in image order."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import pandas as pd
 
 from leanplex.errors import InputError
 from leanplex.io.sheets.base import Sheet, read_sheet, require_columns
+from leanplex.io.tables.provenance import Origin, Provenance, from_rows, is_true, merged, to_rows
 from leanplex.names import match
 
 KNOWN = {
@@ -65,17 +67,18 @@ class MarkerSheet:
         return found[0].tolist() if found and (found[0] != "").all() else None
 
     def flagged(self, column: str) -> set[str]:
-        if column not in self.rows:
-            return set()
-        flags = self.rows[column].str.lower().isin(["true", "t", "1", "1.0", "yes"])
-        return {marker for marker, flag in zip(self.markers, flags, strict=True) if flag}
+        flags = zip(self.markers, self.rows.get(column, ()), strict=False)
+        return {marker for marker, flag in flags if is_true(flag)}
 
-    def with_imputed(self, imputed: Sequence[str]) -> pd.DataFrame:
+    @cached_property
+    def provenance(self) -> Provenance:
+        return from_rows(self.rows, self.markers)
+
+    def with_imputed(self, imputed: Provenance | Sequence[str]) -> pd.DataFrame:
         """The sheet to write out. New rows go last, in a cycle of their own: no image has them."""
-        rows = self.rows.assign(imputed=pd.Series(self.markers).isin(self.flagged("imputed")))
-        rows["imputed"] |= pd.Series(self.markers).isin(imputed)
-        added = pd.DataFrame({"marker_name": [m for m in imputed if m not in self.markers]})
-        added["imputed"] = True
+        record = imputed if isinstance(imputed, Mapping) else dict.fromkeys(imputed, Origin())
+        rows, new = self.rows.copy(), [marker for marker in record if marker not in self.markers]
+        added = pd.DataFrame({"marker_name": new})
         if "channel_number" not in rows:
             rows.insert(0, "channel_number", [str(row + 1) for row in range(len(rows))])
         for column, step in (("channel_number", 1), ("cycle_number", 0)):
@@ -85,4 +88,5 @@ class MarkerSheet:
                 )
                 added[column] = [str(int(last) + 1 + step * row) for row in range(len(added))]
         rows = pd.concat([rows, added], ignore_index=True) if len(added) else rows
+        rows = to_rows(merged(self.provenance, record), rows, [*self.markers, *new])
         return rows.assign(imputed=rows["imputed"].map({True: "TRUE", False: "FALSE"})).fillna("")

@@ -1,6 +1,8 @@
 """AnnData as scimap uses it: log1p in X, intensities in raw, everything else in obs."""
 
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import anndata
 import numpy as np
@@ -11,10 +13,36 @@ from leanplex.cells.sample import Array
 from leanplex.errors import InputError
 from leanplex.io.tables.base import Edit, FrameTable
 from leanplex.io.tables.columns import Columns
+from leanplex.io.tables.provenance import STAMP, Provenance, from_rows, from_text, to_rows, to_text
 
 
 def dense(matrix: Array) -> Array:
     return np.asarray(matrix.toarray() if issparse(matrix) else matrix)  # type: ignore[attr-defined]
+
+
+def longer_var(var: pd.DataFrame, added: list[str]) -> pd.DataFrame:
+    """With rows for new markers, in which each column is empty and keeps its type."""
+    longer = var.reindex([*var.index, *added])
+    for name, column in var.items():
+        if column.dtype.kind in "iu" and added:
+            longer[name] = column.convert_dtypes().reindex(longer.index)
+        elif column.dtype == bool:
+            longer[name] = column.reindex(longer.index, fill_value=False)
+        elif column.dtype in (object, "str"):
+            longer[name] = longer[name].fillna("").astype(str)
+    return longer
+
+
+def longer_varm(varm: Any, added: list[str]) -> dict[str, Any]:
+    def longer(values: Any) -> Any:
+        if isinstance(values, pd.DataFrame):
+            return longer_var(values, added)
+        values = dense(values)
+        numbers = values.dtype.kind in "iuf"
+        rows = np.full((len(added), *values.shape[1:]), np.nan if numbers else values.dtype.type())
+        return np.concatenate([values, rows.astype(np.float32) if numbers else rows])
+
+    return {name: longer(values) if added else values for name, values in varm.items()}
 
 
 class AnnDataTable(FrameTable):
@@ -35,14 +63,11 @@ class AnnDataTable(FrameTable):
             obs = obs.assign(X_centroid=x, Y_centroid=y)
         # The rest of obs would pass for markers.
         obs = obs.drop(columns=list(described.named.values()))
-        frame = pd.concat([frame, obs], axis=1)
-        frame.attrs["imputed"] = [
-            marker
-            for var in (data.var, self.source.var)
-            if "imputed" in var
-            for marker in var.index[var["imputed"].astype(bool)]
-        ]
-        super().__init__(frame, name)
+        super().__init__(pd.concat([frame, obs], axis=1), name)
+        self.put_on_record(
+            *(from_rows(var, var.index) for var in (data.var, self.source.var)),
+            from_text(data.uns.get(STAMP, "{}"), name),
+        )
 
     @classmethod
     def open(cls, path: Path) -> AnnDataTable:
@@ -52,19 +77,17 @@ class AnnDataTable(FrameTable):
             raise InputError(f"{path} cannot be read as AnnData: {error}. Save it again.") from None
         return cls(data, str(path))
 
-    def write(self, path: Path, edit: Edit) -> None:
+    def save(self, path: Path, edit: Edit, record: Provenance) -> None:
         # scimap's anndata, which is below 0.11, cannot read nullable strings.
         with anndata.settings.override(allow_write_nullable_strings=False):
-            self.edited(edit).write_h5ad(path)
+            self.stamped(edit, record).write_h5ad(path)
 
-    def edited(self, edit: Edit) -> anndata.AnnData:
-        data, frame = self.data, super().edited(Edit(edit.header, edit.added, edit.replaced))
+    def stamped(self, edit: Edit, record: Provenance) -> anndata.AnnData:
+        data, frame = self.data, super().stamped(replace(edit, kept=None), record)
+        added = [name for name in edit.added if name not in self.header]
 
         def annotated(var: pd.DataFrame) -> pd.DataFrame:
-            var = var.reindex([*var.index, *edit.added])
-            for name in var.select_dtypes([object, str]):
-                var[name] = var[name].fillna("").astype(str)
-            return var.assign(imputed=var.index.isin(frame.attrs["imputed"]))
+            return to_rows(record, longer_var(var, added), [*var.index, *added])
 
         var = annotated(data.var)
         before, after = self.frame[data.var_names].to_numpy(), frame[var.index].to_numpy()
@@ -72,7 +95,7 @@ class AnnDataTable(FrameTable):
             self.extended(data.X, before, after, "X"),
             obs=data.obs.copy(),
             var=var,
-            uns=dict(data.uns),
+            uns={**data.uns, STAMP: to_text(record)},
             obsm=dict(data.obsm),
             obsp=dict(data.obsp),
             layers={
@@ -80,20 +103,18 @@ class AnnDataTable(FrameTable):
                 for name, layer in data.layers.items()
                 if name is not None  # X
             },
-            varm={
-                name: np.pad(values, [(0, len(edit.added)), (0, 0)], constant_values=np.nan)
-                for name, values in data.varm.items()
-            },
+            varm=longer_varm(data.varm, added),
             varp={
-                name: np.pad(dense(values), (0, len(edit.added)))
-                for name, values in data.varp.items()
+                name: np.pad(dense(values), (0, len(added))) for name, values in data.varp.items()
             },
         )
         if data.raw is not None:
             var = annotated(data.raw.var)
-            edited.raw = anndata.AnnData(frame[var.index].to_numpy(), var=var)
+            edited.raw = anndata.AnnData(
+                frame[var.index].to_numpy(), var=var, varm=longer_varm(data.raw.varm, added)
+            )
         if "all_markers" in edited.uns:
-            edited.uns["all_markers"] = [*edited.uns["all_markers"], *edit.added]
+            edited.uns["all_markers"] = [*edited.uns["all_markers"], *added]
         return edited if edit.kept is None else edited[edit.kept].copy()
 
     def extended(self, matrix: Array, before: Array, after: Array, label: str) -> Array:

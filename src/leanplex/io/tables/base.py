@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from operator import call
 from pathlib import Path
@@ -18,36 +18,93 @@ from leanplex.cells.sample import Array
 from leanplex.errors import InputError
 from leanplex.io.tables.columns import IDS, POSITIONS, Columns
 from leanplex.io.tables.delimited import Delimited, to_numbers, write_delimited
+from leanplex.io.tables.provenance import (
+    STAMP,
+    Origin,
+    Provenance,
+    from_text,
+    imputed_in,
+    merged,
+    record_path,
+    to_text,
+)
 from leanplex.limits import MOST_CELLS
+from leanplex.names import key
 from leanplex.threads import in_parallel
 
 
 class Table(ABC):
     """Read columns out of a table, and make an edited copy of it."""
 
-    imputed: frozenset[str] = frozenset()
     extension = ".csv"
 
     def __init__(self, name: str, header: Sequence[str]) -> None:
         self.name = name
         self.header = list(header)
         self.columns = Columns.of(self.header, name)
+        self.provenance: Provenance = {}
+
+    def put_on_record(self, *records: Provenance) -> None:
+        """Add what sheets and stamps say of this table's columns, or of their markers."""
+        named = self.columns.named
+        exact = {column: column for column in self.header} | named
+        loose = {key(name): column for name, column in named.items()}
+        for record in records:
+            columns = {name: exact.get(name) or loose.get(key(name)) for name in record}
+            own = {column: record[name] for name, column in columns.items() if column}
+            self.provenance = merged(self.provenance, own)
 
     @abstractmethod
     def batches(self, columns: Sequence[str]) -> Iterator[list[pa.Array]]:
         """The given columns, as text or numbers, a batch of rows at a time."""
 
     @abstractmethod
-    def write(self, path: Path, edit: Edit) -> None: ...
+    def save(self, path: Path, edit: Edit, record: Provenance) -> None: ...
 
     @abstractmethod
+    def stamped(self, edit: Edit, record: Provenance) -> Any: ...
+
+    def write(self, path: Path, edit: Edit) -> None:
+        """Write the edited table, with its record if a marker sheet cannot say it all."""
+        self.save(path, edit, record := self.record_after(edit))
+        if record != imputed_in(record):
+            record_path(path).parent.mkdir(exist_ok=True)
+            record_path(path).write_text(to_text(record))
+
     def edited(self, edit: Edit) -> Any:
-        """The edited table in memory."""
+        """The edited table in memory, with its record."""
+        return self.stamped(edit, self.record_after(edit))
+
+    def record_after(self, edit: Edit) -> Provenance:
+        filled = {n: replace(edit.origins.get(n, Origin()), kind="repaired") for n in edit.replaced}
+        added = {name: edit.origins.get(name, Origin()) for name in edit.added}
+        record = merged(self.provenance, filled, added)
+        repaired = [name for name, origin in record.items() if origin.kind == "repaired"]
+        if not repaired or (not edit.replaced and edit.kept is None):
+            return record
+        ids, images = self.identities()
+        kept = np.ones(len(ids), bool) if edit.kept is None else edit.kept
+        new_ids = ids if self.columns.id else kept.cumsum()
+        for name in repaired:
+            new = ~np.isnan(edit.replaced.get(name, np.full(len(ids), np.nan)))
+            earlier, cells = self.provenance.get(name, Origin()), {}
+            for image, rows in rows_by(images).items():
+                chosen = (new[rows] | earlier.fills(ids[rows], image)) & kept[rows]
+                cells[image] = new_ids[rows[chosen]].tolist()
+            record[name] = replace(record[name], cells=cells)
+        return record
+
+    def identities(self) -> tuple[Array, pd.Series]:
+        """Each row's CellID and imageid."""
+        labels = self.read([], ("id", "image"))[1]
+        return labels["id"].to_numpy(), labels["image"]
 
     def read(
-        self, groups: Sequence[Sequence[str]], text: Sequence[str]
-    ) -> tuple[list[Array], list[Any]]:
-        """Each group of columns as an array of numbers, NaN where empty, and the `text` columns."""
+        self, groups: Sequence[Sequence[str]], roles: Sequence[str]
+    ) -> tuple[list[Array], pd.DataFrame]:
+        """Each group of columns as numbers, NaN where empty, and each row's labels by role."""
+        labels = {role: name for role in roles if (name := getattr(self.columns, role))}
+        text = list(labels.values())
         numeric = [name for group in groups for name in group]
         # These grow in place, where joining blocks would need the memory twice.
         grown, texts, rows = [bytearray() for _ in numeric], [], 0
@@ -55,7 +112,7 @@ class Table(ABC):
         def parse(batch: list[pa.Array]) -> tuple[list[pa.Array], list[tuple[Array, Array]]]:
             return batch, list(map(to_numbers, batch[: len(numeric)]))
 
-        for batch, parsed in in_parallel(parse, self.batches([*numeric, *text])):
+        for batch, parsed in in_parallel(parse, self.batches([*numeric, *text] or self.header[:1])):
             for place, (numbers, bad) in enumerate(parsed):
                 if len(bad):
                     raise InputError(
@@ -71,10 +128,35 @@ class Table(ABC):
         arrays = [memory.zeros((rows, len(group))) for group in groups]
         for column in (column for array in arrays for column in array.T):
             column[:] = np.frombuffer(grown.pop(0))
-        joined = (
-            pa.chunked_array([row[n] for row in texts], pa.string()) for n in range(len(text))
-        )
-        return arrays, list(map(pc.utf8_trim_whitespace, joined))
+        read = {
+            role: pc.utf8_trim_whitespace(pa.chunked_array([row[n] for row in texts], pa.string()))
+            for n, role in enumerate(labels)
+        }
+        ids = self.cell_ids(read.pop("id")) if "id" in read else np.arange(1, rows + 1)
+        found = {role: read[role].to_pandas() if role in read else "" for role in roles}
+        return arrays, pd.DataFrame(found | {"id": ids})
+
+    def cell_ids(self, texts: pa.ChunkedArray) -> Array:
+        numbers, _ = to_numbers(texts.combine_chunks())
+        whole = (numbers == np.floor(numbers)) & (np.abs(numbers) < 2**53)
+        if whole.all():
+            return numbers.astype(np.int64)
+        if whole.mean() > 0.5:
+            row = int(whole.argmin())
+            raise InputError(
+                f"{self.name}: row {row + 1} of the data has {texts[row].as_py()!r} as its "
+                "CellID, where the others have whole numbers. Mend or remove it."
+            )
+        return np.asarray(texts.to_numpy())
+
+    def empty_columns(self, columns: Sequence[str]) -> list[str]:
+        """Those of `columns` that have rows and no number in any."""
+        empty, rows = list(columns), 0
+        for batch in self.batches(columns) if columns else ():
+            values, rows = dict(zip(columns, batch, strict=True)), rows + len(batch[0])
+            if not (empty := [c for c in empty if np.isnan(to_numbers(values[c])[0]).all()]):
+                break
+        return empty if rows else []
 
     def text_columns(self, columns: Sequence[str]) -> list[str]:
         """Those of `columns` that begin with text and no number: labels, not intensities."""
@@ -88,12 +170,27 @@ class Table(ABC):
 
 @dataclass(frozen=True, eq=False)
 class Edit:
-    """Changes to a table. What is not named here, or is `replaced` by NaN, stays exactly."""
+    """Changes to a table. What is not named here, or is `replaced` by NaN, stays exactly.
+
+    `added` columns go on record as imputed and `replaced` values as repaired, with the grades in
+    `origins`. `emptied` says in which rows a column loses its value.
+    """
 
     header: Sequence[str]
     added: Mapping[str, Array] = field(default_factory=dict)
     replaced: Mapping[str, Array] = field(default_factory=dict)
     kept: Array | None = None
+    emptied: Mapping[str, Array] = field(default_factory=dict)
+    origins: Provenance = field(default_factory=dict)
+
+
+def rows_by(labels: pd.Series) -> dict[str, Array]:
+    return {str(name): np.asarray(rows) for name, rows in labels.groupby(labels).indices.items()}
+
+
+def stamp(frame: pd.DataFrame, record: Provenance) -> pd.DataFrame:
+    frame.attrs |= {"imputed": sorted(imputed_in(record)), STAMP: to_text(record)}
+    return frame
 
 
 class TextTable(Table):
@@ -107,7 +204,7 @@ class TextTable(Table):
         places = [self.header.index(name) for name in columns]
         return ([batch[place] for place in places] for batch in self.text.rows())
 
-    def write(self, path: Path, edit: Edit) -> None:
+    def save(self, path: Path, edit: Edit, record: Provenance) -> None:
         write_delimited(path, edit.header, self.edited_batches(edit))
 
     def edited_batches(self, edit: Edit) -> Iterator[Callable[[], list[pa.Array]]]:
@@ -115,9 +212,11 @@ class TextTable(Table):
 
         def edited(batch: list[pa.Array], rows: slice) -> list[pa.Array]:
             columns = dict(zip(self.header, batch, strict=True))
+            for name, lost in edit.emptied.items():
+                columns[name] = pc.if_else(lost[rows], "", columns[name])
             for name, values in {**edit.added, **edit.replaced}.items():
                 texts = pa.array(values[rows], from_pandas=True).cast(pa.string())
-                columns[name] = pc.coalesce(texts, columns[name]) if name in columns else texts
+                columns[name] = pc.coalesce(texts, columns.get(name, ""))
             ordered = [columns[name] for name in edit.header]
             return ordered if edit.kept is None else [c.filter(edit.kept[rows]) for c in ordered]
 
@@ -125,19 +224,20 @@ class TextTable(Table):
         for batch in self.text.rows():
             yield partial(edited, batch, rows := slice(rows.stop, rows.stop + len(batch[0])))
 
-    def edited(self, edit: Edit) -> pd.DataFrame:
-        def typed(texts: pa.Array) -> Array:
-            numbers, bad = to_numbers(texts)
-            return np.asarray(texts) if len(bad) else numbers
+    def stamped(self, edit: Edit, record: Provenance) -> pd.DataFrame:
+        described = self.columns
 
-        columns = map(
-            pa.concat_arrays, zip(*in_parallel(call, self.edited_batches(edit)), strict=True)
-        )
-        frame = pd.DataFrame(dict(zip(edit.header, map(typed, columns), strict=True)))
-        if self.columns.id and frame[self.columns.id].dtype.kind == "f":
-            frame = frame.astype({self.columns.id: int})
-        frame.attrs["imputed"] = sorted(edit.added)
-        return frame
+        def typed(name: str, texts: pa.Array) -> Array:
+            """Names stay text, and so does what a number would spoil, such as 007."""
+            numbers, bad = to_numbers(texts)
+            spoilt = pc.any(pc.match_substring_regex(texts, r"^\s*(0\d+|\d{16,})\s*$")).as_py()
+            if len(bad) or spoilt or name in (described.image, described.patient, described.slide):
+                return np.asarray(texts)
+            return numbers.astype(int) if name == described.id else numbers
+
+        batches = zip(*in_parallel(call, self.edited_batches(edit)), strict=True)
+        columns = map(typed, edit.header, map(pa.concat_arrays, batches), strict=True)
+        return stamp(pd.DataFrame(dict(zip(edit.header, columns, strict=True))), record)
 
 
 class FrameTable(Table):
@@ -147,8 +247,11 @@ class FrameTable(Table):
         self.frame = frame.rename(columns=lambda column: str(column).strip())
         self.indexed = [IDS[0]] if frame.index.name == IDS[0] and IDS[0] not in frame else []
         self.frame = self.frame.assign(**dict.fromkeys(self.indexed, frame.index))
-        self.imputed = frozenset(frame.attrs.get("imputed", ()))
         super().__init__(name, list(self.frame.columns))
+        self.put_on_record(
+            dict.fromkeys(frame.attrs.get("imputed", ()), Origin()),
+            from_text(frame.attrs.get(STAMP, "{}"), name),
+        )
 
     def batches(self, columns: Sequence[str]) -> Iterator[list[pa.Array]]:
         series = (self.frame[name] for name in columns)
@@ -159,16 +262,17 @@ class FrameTable(Table):
             for values in series
         ]
 
-    def write(self, path: Path, edit: Edit) -> None:
-        self.edited(edit).to_csv(path, index=bool(self.indexed))
+    def save(self, path: Path, edit: Edit, record: Provenance) -> None:
+        self.stamped(edit, record).to_csv(path, index=bool(self.indexed))
 
-    def edited(self, edit: Edit) -> Any:
-        replaced = {
-            name: self.frame[name].mask(~np.isnan(values), values)
-            for name, values in edit.replaced.items()
-        }
-        columns = {**{name: self.frame[name] for name in self.header}, **replaced, **edit.added}
+    def stamped(self, edit: Edit, record: Provenance) -> Any:
+        columns: dict[str, Any] = {name: self.frame[name] for name in self.header}
+        for name, lost in edit.emptied.items():
+            columns[name] = columns[name].mask(lost)
+        for name, values in edit.replaced.items():
+            columns[name] = columns[name].mask(~np.isnan(values), values)
+        columns |= edit.added
         frame = pd.DataFrame({name: columns[name] for name in edit.header}, self.frame.index)
         frame = frame.drop(columns=self.indexed)
-        frame.attrs = {**self.frame.attrs, "imputed": sorted(self.imputed | set(edit.added))}
-        return frame if edit.kept is None else frame[edit.kept]
+        frame.attrs = self.frame.attrs
+        return stamp(frame if edit.kept is None else frame[edit.kept], record)
