@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from leanplex.cells.channels import Channel
-from leanplex.cells.sample import Array
+from leanplex.cells.registration import Tiles, mapped
+from leanplex.cells.sample import Array, Shift
 from leanplex.threads import in_parallel
 
 SPREADS = 5
@@ -59,3 +60,19 @@ class Rounds:
         """By round, the lost cells. The columns of `stains` follow `self.stains`."""
         lost = in_parallel(lambda later: lost_cells(stains[:, 0], later), stains.T[1:])
         return dict(zip(self.later, lost, strict=True))
+
+    def damage(
+        self, stains: Array, positions: Array | None
+    ) -> tuple[dict[int, Array], list[Shift]]:
+        """By round, the cells that are lost or out of register; and where the latter lie."""
+        losses, shifts = self.losses(stains), []
+        if losses and (tiles := Tiles.of(positions)):
+            found = in_parallel(
+                lambda each: tiles.shifted_cells(stains[:, 0], *each),
+                zip(stains.T[1:], losses.values(), strict=True),
+            )
+            for turn, shifted in zip(self.later, list(found), strict=True):
+                if shifted.any():
+                    losses[turn] |= shifted
+                    shifts.append(mapped(turn, shifted, tiles.positions))
+        return losses, shifts

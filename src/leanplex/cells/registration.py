@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy.spatial import KDTree
 
-from leanplex.cells.sample import Array
+from leanplex.cells.sample import Array, Shift
 
 TILE_CELLS, TOUCHING = 60, 12
 FEWEST_TILE_CELLS = 20
@@ -21,28 +21,14 @@ DISCORDANT_SHARE = 0.3
 MAP_SQUARES = 40
 
 
-@dataclass(frozen=True)
-class Shift:
-    """Where one round of a sample is out of register.
-
-    `map` has a line for each strip of the sample, with `#` where it is out and `.` where it is not.
-    """
-
-    round: int
-    cells: int
-    x: list[float]
-    y: list[float]
-    map: list[str]
-
-    @classmethod
-    def of(cls, round: int, shifted: Array, positions: Array) -> Self:
-        across = min(MAP_SQUARES, int(np.sqrt(len(positions) / 3)))
-        x, y = squares(positions, np.ptp(positions, axis=0).max() / across * 1.000001).T
-        picture = np.full((y.max() + 1, x.max() + 1), " ")
-        picture[y, x] = "."
-        picture[y[shifted], x[shifted]] = "#"
-        spans = np.quantile(positions[shifted], [0, 1], axis=0).T.round(1).tolist()
-        return cls(round, int(shifted.sum()), spans[0], spans[1], list(map("".join, picture)))
+def mapped(round: int, shifted: Array, positions: Array) -> Shift:
+    across = min(MAP_SQUARES, int(np.sqrt(len(positions) / 3)))
+    x, y = squares(positions, np.ptp(positions, axis=0).max() / across * 1.000001).T
+    picture = np.full((y.max() + 1, x.max() + 1), " ")
+    picture[y, x] = "."
+    picture[y[shifted], x[shifted]] = "#"
+    spans = np.quantile(positions[shifted], [0, 1], axis=0).T.round(1).tolist()
+    return Shift(round, int(shifted.sum()), spans[0], spans[1], list(map("".join, picture)))
 
 
 def squares(positions: Array, side: float) -> Array:

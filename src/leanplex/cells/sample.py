@@ -13,6 +13,20 @@ Rows = Array | slice
 ALL = slice(None)
 
 
+@dataclass(frozen=True)
+class Shift:
+    """Where one round of a sample is out of register.
+
+    `map` has a line for each strip of the sample, with `#` where it is out and `.` where it is not.
+    """
+
+    round: int
+    cells: int
+    x: list[float]
+    y: list[float]
+    map: list[str]
+
+
 @dataclass(frozen=True, eq=False)
 class Cells:
     """Marker intensities (cells by markers, NaN where missing) with place and shape."""
@@ -30,6 +44,7 @@ class Cells:
     crops: Array | None = None
     # Samples of one slide were stained together. It may hold several patients.
     slide: str | None = None
+    shifts: Sequence[Shift] = ()
 
     def __len__(self) -> int:
         return len(self.intensities)

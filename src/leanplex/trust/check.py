@@ -57,6 +57,7 @@ class Check:
     gains: dict[str, float] = field(default_factory=dict)
     missing_values: dict[str, int] = field(default_factory=dict)
     turned_poor: list[str] = field(default_factory=list)
+    out_of_register: list[dict[str, object]] = field(default_factory=list)
 
     @property
     def checked(self) -> bool:

@@ -1,22 +1,36 @@
 """Examine one sample before it is imputed."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING
+from dataclasses import asdict, replace
+from typing import Protocol
 
 import numpy as np
 
 from leanplex.cells.sample import Cells, positions_of
 from leanplex.cells.views import Views
 from leanplex.errors import listed
-from leanplex.trust.check import FEWEST_CELLS, Check, Fault, Objection
+from leanplex.imputation.base import Imputer
+from leanplex.trust.check import FEWEST_CELLS, Check, Fault, Objection, Reference
+from leanplex.trust.reliance import Reliance
 
-if TYPE_CHECKING:
-    from leanplex.trust.model import Model
+
+class Examiner(Protocol):
+    """The parts of a model that judge a sample."""
+
+    @property
+    def imputer(self) -> Imputer: ...
+    @property
+    def reference(self) -> Reference: ...
+    @property
+    def reliance(self) -> Reliance: ...
+    @property
+    def panel(self) -> list[str]: ...
+    @property
+    def withheld(self) -> list[str]: ...
 
 
 def examine(
-    model: Model, cells: Cells, markers: Sequence[str], failed: Collection[str]
+    model: Examiner, cells: Cells, markers: Sequence[str], failed: Collection[str]
 ) -> tuple[Views, Check]:
     """What the imputer may see of the sample, and how far `markers` imputed from that hold."""
     if set(failed) & set(cells.markers):
@@ -43,4 +57,5 @@ def examine(
         objections=objections,
         missing_values={m: int(n) for m, n in zip(model.panel, counts, strict=True) if n},
         turned_poor=list(spoiled),
+        out_of_register=list(map(asdict, cells.shifts)),
     )
