@@ -9,6 +9,7 @@ import numpy as np
 
 from leanplex.cells.sample import Array
 from leanplex.io.output.durable import replacing
+from leanplex.io.output.folder import real_folder
 
 
 class Checkpoints:
@@ -42,7 +43,7 @@ def checkpoints_for(
     if given is not None or out is None:
         yield None if given is None else Checkpoints(Path(given))
         return
-    out = Path(out).resolve()
+    out = real_folder(out)
     own = Checkpoints(
         out / ".checkpoints" if out.is_dir() else out.with_name(f".{out.name}.checkpoints")
     )

@@ -1,4 +1,4 @@
-"""Output folders that appear whole, never overwrite an input, and keep no stale result."""
+"""Output folders that appear whole, cost the user no file, and keep no stale result."""
 
 import fcntl
 import hashlib
@@ -6,14 +6,17 @@ import json
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 from leanplex.errors import InputError
+from leanplex.io.output.earlier import RECORD, Earlier, parsed
 
-RECORD, MODEL = "run.json", "model.leanplex"
+MODEL = "model.leanplex"
 LIBRARIES = (
     "leanplex",
     "numpy",
@@ -46,53 +49,102 @@ def output_folder(
         return
     from leanplex.memory import spilling_to  # It loads NumPy, which a task's first step spares.
 
-    out = Path(out).resolve()
-    earlier = earlier_files(out, command)
-    refuse_overwriting(out, writes, earlier, [Path(p) for p in inputs if isinstance(p, str | Path)])
+    out, inputs = real_folder(out), list(inputs)
+    require_room(out, command, writes, inputs, overwrite)
     scratch = out / ".partial" if out.exists() else out.with_name(f".{out.name}.partial")
     with borrowed(scratch, out):
         with spilling_to(scratch):
             yield scratch
-        files = files_under(scratch)
-        if Path(MODEL) in files:
-            settings = {**settings, "model_sha256": checksum(scratch / MODEL)}
-        record = {"command": command, "settings": settings, "versions": versions()}
-
-        def write_record(names: Iterable[Path]) -> None:
-            text = json.dumps({**record, "files": sorted(map(str, names))}, indent=1, default=str)
-            (scratch / RECORD).write_text(text + "\n")
-
+        files = sorted(map(str, files_under(scratch)))
+        record = run_record(command, main_input(inputs), settings, checksums(scratch, files), files)
+        write_record(scratch, record)
         if not out.exists():
-            write_record(files)
             scratch.rename(out)
             return
-        # The record covers old and new files at every moment, in case the run is killed.
-        write_record({*files, *earlier})
-        (scratch / RECORD).replace(out / RECORD)
-        for name in earlier:
+        # The user may have changed the folder while the work went on.
+        earlier = require_room(out, command, writes, inputs, overwrite)
+        if not overwrite:
+            earlier.require_no_loss(record)
+        # In this order run.json covers every file that is there, wherever the run is killed.
+        for name in earlier.replaced(writes):
             (out / name).unlink()
             with suppress(OSError):
                 os.removedirs((out / name).parent)
-        for name in files:
+        for name in [RECORD, *files]:
             (out / name).parent.mkdir(parents=True, exist_ok=True)
             (scratch / name).replace(out / name)
-        write_record(files)
-        (scratch / RECORD).replace(out / RECORD)
 
 
-def recorded(out: Path) -> set[str]:
-    """The files that the last run into `out` wrote."""
+def real_folder(out: Path | str) -> Path:
     try:
-        return set(json.loads((out / RECORD).read_text())["files"])
-    except OSError, ValueError, KeyError, TypeError:
-        return set()
+        real = Path(os.path.realpath(out, strict=os.path.ALLOW_MISSING))
+    except OSError as error:
+        raise InputError(f"{out} cannot be a folder: {error.strerror}. Choose another.") from None
+    if real.exists() and not real.is_dir():
+        raise InputError(f"{out} is a file. Give a folder to -o.")
+    return real
 
 
 def require_room(
     out: Path, command: str, writes: Sequence[str], inputs: Iterable[object], overwrite: bool
-) -> None:
+) -> Earlier:
+    """Look at what `out` holds, and refuse it if this run would do harm there."""
+    out = real_folder(out)
+    ours = [name for name in recorded(out) if not (out / name).is_dir()]
+    others = [str(Path(top, name)) for top in writes for name in files_under(out / top)]
+    names = [*ours, *others, *(top for top in writes if not is_folder(out / top)), RECORD]
+    times = {name: (out / name).lstat().st_mtime for name in names if os.path.lexists(out / name)}
+    text = (out / RECORD).read_text(errors="replace") if RECORD in times else None
+    earlier = Earlier(str(out), text, times, {} if overwrite else checksums(out, ours))
     paths = [Path(given) for given in inputs if isinstance(given, str | Path)]
-    refuse_overwriting(out.resolve(), writes, earlier_files(out.resolve(), command), paths)
+    real = [
+        place for path in paths for place in (path.resolve(), path.parent.resolve() / path.name)
+    ]
+    earlier.require_room(command, writes, real, overwrite)
+    return earlier
+
+
+def recorded(out: Path) -> list[str]:
+    """The files that the last run into `out` wrote."""
+    record = (out / RECORD).is_file() and parsed((out / RECORD).read_text(errors="replace"))
+    return list(record["files"]) if record else []
+
+
+def main_input(inputs: Sequence[object]) -> str | None:
+    """What the results are of: the folder among the inputs, or else the first that is no model."""
+    given = [Path(one) if isinstance(one, str) else one for one in inputs if one is not None]
+    data = [one for one in given if not (isinstance(one, Path) and one.suffix == ".leanplex")]
+    folders = [one for one in data if isinstance(one, Path) and one.is_dir()]
+    first = next(iter(folders + data), None)
+    return str(first.parent.resolve() / first.name) if isinstance(first, Path) else None
+
+
+def run_record(
+    command: str,
+    source: str | None,
+    settings: Mapping[str, object],
+    sums: Mapping[str, str],
+    links: Iterable[str] = (),
+) -> dict[str, Any]:
+    return {
+        "command": command,
+        "input": source,
+        "settings": {**settings, **({"model_sha256": sums[MODEL]} if MODEL in sums else {})},
+        "versions": versions(),
+        "files": sorted({*sums, *links}),
+        "checksums": dict(sorted(sums.items())),
+    }
+
+
+def write_record(folder: Path, record: Mapping[str, object]) -> None:
+    (folder / RECORD).write_text(json.dumps(record, indent=1, default=str) + "\n")
+
+
+def checksums(folder: Path, names: Iterable[str]) -> dict[str, str]:
+    """Of those that are files, and not links."""
+    files = [name for name in names if (folder / name).is_file(follow_symlinks=False)]
+    with ThreadPoolExecutor() as pool:
+        return dict(zip(files, pool.map(checksum, (folder / name for name in files)), strict=True))
 
 
 def versions() -> dict[str, str]:
@@ -127,58 +179,21 @@ def borrowed(scratch: Path, out: Path) -> Iterator[None]:
     with lock(scratch, f"Another run is writing to {out}. Wait, or choose another -o."):
         try:
             for entry in scratch.iterdir():
-                is_folder = entry.is_dir() and not entry.is_symlink()
-                shutil.rmtree(entry) if is_folder else entry.unlink()
+                shutil.rmtree(entry) if is_folder(entry) else entry.unlink()
             yield
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
 
 
+def is_folder(path: Path) -> bool:
+    return path.is_dir(follow_symlinks=False)
+
+
 def files_under(folder: Path) -> set[Path]:
     """Relative paths of files and links, without following links."""
-    found = (path for path in folder.rglob("*") if path.is_symlink() or not path.is_dir())
+    found = (path for path in folder.rglob("*") if not is_folder(path))
     # NFS shows a nameless working file as .nfs... for as long as it is open.
     return {path.relative_to(folder) for path in found if not path.name.startswith(".nfs")}
-
-
-def earlier_files(out: Path, command: str) -> set[Path]:
-    if out.exists() and not out.is_dir():
-        raise InputError(f"{out} is a file. Give a folder to -o.")
-    if not (out / RECORD).exists():
-        return set()
-    try:
-        record = json.loads((out / RECORD).read_text())
-        earlier, names = record["command"], set(map(Path, record["files"]))
-    except ValueError, KeyError, TypeError:
-        raise InputError(f"{out / RECORD} would be overwritten. Choose another -o.") from None
-    if earlier != command:
-        raise InputError(
-            f"{out} holds the results of `leanplex {earlier}`, which this run would overwrite. "
-            "Choose another -o."
-        )
-    return names & files_under(out)
-
-
-def refuse_overwriting(
-    out: Path, writes: Sequence[str], earlier: set[Path], inputs: Sequence[Path]
-) -> None:
-    for given in inputs:
-        for path in {given.resolve(), given.parent.resolve() / given.name}:
-            written = any(path.is_relative_to(out / name) for name in writes)
-            if written or path == out or out.is_relative_to(path / "quantification"):
-                raise InputError(
-                    f"Writing to {out} would overwrite or mix with the input {given}. "
-                    "Choose another -o."
-                )
-    for name in writes:
-        entry = out / name
-        is_folder = entry.is_dir() and not entry.is_symlink()
-        held = {name / file for file in files_under(entry)} if is_folder else {Path(name)}
-        if os.path.lexists(entry) and (foreign := held - earlier - {Path(RECORD)}):
-            raise InputError(
-                f"{out / min(foreign)} was not written by Leanplex, and is in the way. "
-                "Move it, or choose another -o."
-            )
 
 
 def file_name(text: str) -> str:
