@@ -23,6 +23,7 @@ def evaluate(
     samples: options.Samples = None,
     markers: options.Markers = None,
     device: options.Device = "auto",
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Score a model on fully stained samples that it has not seen."""
     show_evaluation(
@@ -35,6 +36,7 @@ def evaluate(
             samples=samples,
             markers=markers,
             device=device,
+            overwrite=overwrite,
         )
     )
     printing.out.print(f"Wrote {out}. Open report.html there.")

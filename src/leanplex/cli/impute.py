@@ -29,6 +29,7 @@ def impute(
     device: options.Device = "auto",
     samples: options.Samples = None,
     markers: options.Markers = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Add the withheld markers to new samples, as a new MCMICRO project."""
     result = leanplex.impute(
@@ -43,6 +44,7 @@ def impute(
         device=device,
         samples=samples,
         markers=markers,
+        overwrite=overwrite,
     )
     show_imputation(result)
     printing.out.print(f"Wrote {out}.")

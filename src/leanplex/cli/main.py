@@ -50,10 +50,10 @@ def leanplex_command(
 
 
 @app.command()
-def demo(out: options.Out = Path("leanplex-demo")) -> None:
+def demo(out: options.Out = Path("leanplex-demo"), overwrite: options.Overwrite = False) -> None:
     """Run the whole job on a simulated tissue microarray."""
     printing.out.print("All data in this demo is simulated.", style="bold")
-    result = leanplex.demo(out)
+    result = leanplex.demo(out, overwrite=overwrite)
     design.show_design(result.design)
     impute.show_imputation(result.imputation)
     printing.out.print("\nScores on simulated patients that the model never saw:", style="bold")

@@ -63,6 +63,7 @@ def evaluate(
     samples: Sheet | None = None,
     markers: Sheet | None = None,
     device: str = "auto",
+    overwrite: bool = False,
 ) -> Evaluation:
     """Impute fully stained samples from their panel alone, and compare with their stains."""
     given, model = model, model if isinstance(model, Model) else load_model(model)
@@ -73,7 +74,9 @@ def evaluate(
         require_pixels(project.tissues, f"this {model.imputer.name} model")
     with (
         running_on(device, needed=model.imputer.needs_pixels),
-        output_folder(out, "evaluate", writes=FILES, inputs=inputs, settings=settings) as folder,
+        output_folder(
+            out, "evaluate", writes=FILES, inputs=inputs, settings=settings, overwrite=overwrite
+        ) as folder,
     ):
         cells, about, withheld = read_stained(project, model)
         cells, seen, notes = without_pilot(cells, model)

@@ -59,6 +59,7 @@ def impute(
     device: str = "auto",
     samples: Sheet | None = None,
     markers: Sheet | None = None,
+    overwrite: bool = False,
 ) -> Imputation:
     """Impute the withheld markers of `new`: a path, a DataFrame or AnnData, or a dict of those two.
 
@@ -80,7 +81,12 @@ def impute(
     with (
         running_on(device, needed=job.model.imputer.needs_pixels),
         output_folder(
-            out, "impute", writes=writer.WRITES, inputs=inputs, settings=job.settings
+            out,
+            "impute",
+            writes=writer.WRITES,
+            inputs=inputs,
+            settings=job.settings,
+            overwrite=overwrite,
         ) as folder,
     ):
         links = writer.image_links(project) if images else {}
