@@ -1,5 +1,6 @@
 """The one error that users are meant to see."""
 
+import shlex
 from collections.abc import Collection, Iterable
 
 
@@ -17,3 +18,8 @@ def listed(names: Iterable[object], most: int = 8) -> str:
     texts = [str(name) for name in names]
     rest = f" and {len(texts) - most} more" if len(texts) > most else ""
     return ", ".join(texts[:most]) + rest
+
+
+def quoted(names: Iterable[str]) -> str:
+    """Names as the value of an option such as --failed, ready to paste into a shell."""
+    return shlex.quote(",".join(f'"{name}"' if "," in name else name for name in names))

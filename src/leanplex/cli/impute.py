@@ -84,10 +84,17 @@ def show_imputation(imputation: Imputation) -> None:
         ):
             if done[0][key]:
                 printing.out.print(f"{heading}: {', '.join(done[0][key])}")
+        if done[0]["measured_and_kept"]:
+            printing.out.print("This model does not read them. One from `design --panel` would.")
     for check in done:
         if check["problems"]:
             printing.err.print(
                 f"Forced {check['sample']}, although {'; '.join(check['problems'])}."
+            )
+        for shift in check["out_of_register"]:
+            printing.err.print(
+                f"Round {shift['round']} of {check['sample']} is out of register in "
+                f"{shift['cells']:,} cells, where its values count as missing."
             )
         if check["turned_poor"]:
             printing.err.print(

@@ -30,6 +30,7 @@ def design_page(
         panel=design["panel"],
         channels=design["channels"].astype({"pilot_round": "Int64"}),
         notes=design["notes"],
+        shifted=design["shifted"],
         plan=grid[plan["channel"].unique()].reset_index(),
         steps_figure=figures.steps(steps) if steps.size else None,
         correlation_figure=figures.correlations(spearman, model.imputer.markers, model.panel),

@@ -33,5 +33,6 @@ def repair_page(
         .size()
         .reset_index(name="values"),
         maps=[(cells.sample, figures.loss_by_round(cells, lost)) for cells, lost in damaged[:MAPS]],
+        shifted=[cells for cells, _ in losses if cells.shifts],
         unmapped=len(damaged[MAPS:]),
     )

@@ -176,11 +176,11 @@ def design(
             similarity_of(grading.imputer, choice.split.held_out, grading.withheld, crop),
         )
         if folder:
-            write(folder, result, choice)
+            write(folder, result, choice, cells)
     return result
 
 
-def write(folder: Path, result: Design, choice: Choice) -> None:
+def write(folder: Path, result: Design, choice: Choice, pilot: Sequence[Cells]) -> None:
     if result.similarity:
         write_summary(result.similarity.table, folder / "ssim.csv")
     for name in TABLES:
@@ -188,7 +188,8 @@ def write(folder: Path, result: Design, choice: Choice) -> None:
     save_model(result.model, folder / "model.leanplex")
     grading = choice.grading
     shown = examples(grading.samples, grading.comparisons, choice.stain, grading.scores())
-    design_page(folder, vars(result), choice.by_size, choice.spearman, shown)
+    shifted = [cells for cells in pilot if cells.shifts]
+    design_page(folder, vars(result) | {"shifted": shifted}, choice.by_size, choice.spearman, shown)
 
 
 def usable_samples(pilot: Pilot, project: Project) -> tuple[list[Cells], list[str]]:
@@ -217,5 +218,5 @@ def usable_samples(pilot: Pilot, project: Project) -> tuple[list[Cells], list[st
     if others := [source.table.name for source in project.sources if not source.primary]:
         notes.append(f"Left out, as further tables of the same tissue: {listed(others, 3)}.")
     if missing := sum(int(np.isnan(cells.intensities).sum()) for cells in usable):
-        notes.append(f"Left out: {missing:,} values that are empty or were lost with the tissue.")
+        notes.append(f"Left out: {missing:,} values that are empty, lost or out of register.")
     return usable, notes

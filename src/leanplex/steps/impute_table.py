@@ -85,7 +85,7 @@ class Job:
             self.model.withheld if self.all_markers else self.model.description.having("impute")
         )
         wanted = [marker + self.suffix for marker in markers]
-        stains = set(source.find(self.model.panel, self.failed).values())
+        stains = set(source.find(self.model.panel, self.failed, can_fail=True).values())
         offered = [name for name in source.table.columns.named if name not in stains]
         there = names.match(wanted, offered, source.table.name)
         if again := [name for name in there.values() if name in source.imputed]:

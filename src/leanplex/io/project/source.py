@@ -12,7 +12,7 @@ from leanplex import memory, names
 from leanplex.cells.channels import Channel, classify
 from leanplex.cells.damage import Rounds
 from leanplex.cells.sample import Array, Cells, as_slice
-from leanplex.errors import InputError, listed
+from leanplex.errors import InputError, listed, quoted
 from leanplex.io.images.slide import check_channels
 from leanplex.io.output.folder import file_name
 from leanplex.io.sheets.marker_sheet import MarkerSheet
@@ -128,8 +128,13 @@ class Source:
         """The patient and further columns of one of this table's samples."""
         return {**self.attributes, **self.annotations.get(sample, {})}
 
-    def find(self, markers: Sequence[str], optional: Collection[str] = ()) -> dict[str, str]:
-        """This table's name for each marker, among the columns that were measured."""
+    def find(
+        self, markers: Sequence[str], optional: Collection[str] = (), *, can_fail: bool = False
+    ) -> dict[str, str]:
+        """This table's name for each marker, among the columns that were measured.
+
+        `can_fail` says that the markers are a model's panel, and that --failed can excuse some.
+        """
         offered = [name for name in self.table.columns.named if name not in self.imputed]
         found = names.match(markers, offered, self.table.name)
         if missing := [name for name in markers if name not in found and name not in optional]:
@@ -139,10 +144,16 @@ class Source:
                     "stand in for a stain. Use a table in which it was measured."
                 )
             free = [name for name in offered if name not in found.values()]
+            mend = "Use a table that has it"
+            if can_fail and found:
+                mend = (
+                    f"If it was not stained, give --failed {quoted(missing)} to impute without it, "
+                    "or train a model for the stains that you have with `design --panel`"
+                )
             raise InputError(
                 f"{self.table.name} has no column for the stained marker "
                 f"{listed(names.describe(name, free) for name in missing)}. "
-                "Check its spelling, or use a table that has it."
+                f"{mend}. If its column has another name, rename it."
             )
         return found
 
@@ -152,14 +163,15 @@ class Source:
         parts = []
         for image, rows, cells in self.samples([*markers.values(), *rounds.stains]):
             measured, stains = np.split(cells.intensities, [len(markers)], axis=1)
-            losses, intact = rounds.losses(stains), memory.copy_of(measured)
+            losses, shifts = rounds.damage(stains, cells.positions)
+            intact = memory.copy_of(measured)
             for column, name in zip(intact.T, markers.values(), strict=True):
                 if name in rounds.markers:
                     column[losses[rounds.markers[name]]] = np.nan
                 # What `repair` filled in is an estimate, so it counts as missing.
                 if (origin := self.provenance.get(name)) and origin.cells:
                     column[origin.fills(np.asarray(cells.ids), image)] = np.nan
-            cells = replace(cells, markers=tuple(markers), intensities=intact)
+            cells = replace(cells, markers=tuple(markers), intensities=intact, shifts=shifts)
             parts.append(Part(rows, cells, measured[np.isnan(intact)], losses))
         return parts
 
