@@ -85,6 +85,11 @@ def served(monkeypatch):
             run.add_done_callback(lambda _: addresses.put(None))
             return Client(addresses.get(timeout=60) or run.result(), run)
 
+        def stop(client):
+            servers[-1].shutdown()
+            client.run.exception(60)
+
+        serve.stop = stop
         yield serve
         for running in servers:
             running.shutdown()

@@ -1,7 +1,7 @@
 """A taught classifier: how it calls a sample's cells, and its file."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 from typing import Self
@@ -26,13 +26,17 @@ RIDGE = 1e-4
 
 @dataclass(frozen=True, eq=False)
 class Classifier:
-    """`examples` counts the answers by class. `means` and `covariance` describe the features."""
+    """`examples` counts the answers by class. `means` and `covariance` describe the features.
+
+    `numbers` are those that the classes had on the labelling page, which fix their colours.
+    """
 
     examples: dict[str, int]
     encoder: Encoder
     weights: Array
     means: Array
     covariance: Array
+    numbers: dict[str, int] = field(default_factory=dict)
 
     @property
     def classes(self) -> list[str]:
@@ -97,6 +101,7 @@ class Classifier:
         description = {
             "leanplex": version("leanplex"),
             "examples": self.examples,
+            "numbers": self.numbers,
             "features": [vars(feature) for feature in self.encoder.features],
             "settings": {"penalty": regression.PENALTY, "ridge": regression.RIDGE},
         }
@@ -111,7 +116,10 @@ class Classifier:
         with as_damage(path):
             features = [Feature(str(f["of"]), str(f["kind"])) for f in description["features"]]
             encoder = Encoder(features, [Scale(**parts[f"view{n}"]) for n in range(VIEWS)])
-            model = cls(dict(description["examples"]), encoder, **parts["classifier"])
+            numbers = {name: int(n) for name, n in dict(description.get("numbers", {})).items()}
+            model = cls(
+                dict(description["examples"]), encoder, numbers=numbers, **parts["classifier"]
+            )
             count, classes = VIEWS * len(features), len(model.classes)
             shapes = {
                 "weights": (1 if classes == 2 else classes, count + 1),

@@ -41,6 +41,11 @@ class Cohort:
         sample = int(np.searchsorted(self.starts, cell, side="right")) - 1
         return sample, int(cell - self.starts[sample])
 
+    def identity(self, cell: int) -> str:
+        """A cell's sample and CellID, which stay the same when samples are added."""
+        sample, row = self.locate(cell)
+        return f"{self.samples[sample].sample}/{np.asarray(self.samples[sample].ids)[row]}"
+
     @classmethod
     def read(cls, project: Project, named: Sequence[str] = (), ignore: Sequence[str] = ()) -> Self:
         """Channels in `named` are markers whatever they look like."""

@@ -1,14 +1,14 @@
 """What the labelling page can ask for."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from leanplex.cells.sample import Array, positions_of, spaced_rows
-from leanplex.errors import InputError
+from leanplex.errors import InputError, listed
 from leanplex.phenotype import learner as rules
 from leanplex.phenotype.answers import (
     labels_table,
@@ -16,10 +16,11 @@ from leanplex.phenotype.answers import (
     require_exclusive,
     write_labels,
 )
-from leanplex.phenotype.classifier import UNKNOWN
+from leanplex.phenotype.classifier import REST, UNKNOWN
 from leanplex.phenotype.learner import Answers, Learner
 from leanplex.phenotype.results import Phenotypes, colours_of
 from leanplex.phenotype.server import Actions
+from leanplex.phenotype.session import SESSION, Session
 from leanplex.phenotype.viewer import Viewer, plain
 
 PLOTTED_CELLS = 8000
@@ -38,42 +39,68 @@ class Labelling:
         file: Path,
         answers: Answers,
         classes: Sequence[str],
-        save: Callable[[Answers], Phenotypes],
+        save: Callable[[Answers, Mapping[str, int]], Phenotypes],
     ) -> None:
         self.learner, self.cohort, self.file, self.save = learner, learner.cohort, file, save
         self.answers = answers
-        self.history: list[Answers] = []
-        answered = [name for _, name in answers if name != UNKNOWN]
-        self.classes = list(dict.fromkeys([*classes, *answered]))
+        session = Session.read(file.with_name(SESSION))
+        new = [name for name in classes if name not in session.offered]
+        session = session.with_types([*new, *(name for _, name in answers if name != UNKNOWN)])
+        self.session = session.changed(offered=[*session.offered, *new])
         require_exclusive(self.classes, file)
+        self.samples = [cells.sample for cells in self.cohort.samples]
         self.viewer = Viewer(self.cohort)
-        self.last_saved: tuple[Answers, Phenotypes] | None = None
+        self.last_saved: tuple[object, Phenotypes] | None = None
         self.state()
 
+    @property
+    def classes(self) -> list[str]:
+        return list(self.session.types)
+
+    @property
+    def sample(self) -> int | None:
+        """The number of the sample that questions come from, if the user chose one."""
+        chosen = self.session.sample
+        return self.samples.index(chosen) if chosen in self.samples else None
+
     def actions(self) -> Actions:
-        named = (self.state, self.add_class, self.answer, self.undo, self.find, self.finish)
-        return {action.__name__: action for action in (*named, self.show, self.plot)}
+        named = (
+            *(self.state, self.show, self.plot, self.find, self.choose_sample, self.remember),
+            *(self.add_class, self.rename_class, self.remove_class),
+            *(self.answer, self.undo, self.finish),
+        )
+        return {action.__name__: action for action in named}
 
     def state(self) -> Reply:
         step = self.learner.step(self.answers)
         convergence = self.learner.convergence(self.answers)
-        counts, colours = Counter(name for _, name in self.answers), colours_of(self.classes)
+        counts, colours = Counter(name for _, name in self.answers), colours_of(self.session.types)
         called = Counter[str]()
         if step:
             shares = np.bincount(step.calls) / len(step.calls)
             called.update(dict(zip(step.classifier.classes, shares.tolist(), strict=False)))
+        asking = step if self.sample is None else self.learner.step(self.answers, self.sample)
         recent = self.answers[-RECENT:]
         ids = labels_table(recent, self.cohort)["CellID"].astype(str)
         return {
             "markers": self.cohort.markers,
             "nuclear": self.cohort.nuclear,
             "classes": [
-                {"name": n, "colour": colours[n], "answers": counts[n], "share": called.get(n)}
-                for n in self.classes
+                {
+                    "name": name,
+                    "key": str(number + 1) if number < 9 else None,
+                    "colour": colours[name],
+                    "answers": counts[name],
+                    "share": called.get(name),
+                }
+                for name, number in self.session.types.items()
             ],
             "answers": len(self.answers),
             "recent": [(*answer, name) for answer, name in zip(recent, ids, strict=True)],
-            "query": step.query if step else None,
+            "samples": self.samples,
+            "sample": self.sample,
+            "display": self.session.display,
+            "query": asking.query if asking else None,
             "trained": step is not None,
             "heaviest": step.classifier.heaviest()[:HEAVIEST].to_dict("records") if step else [],
             "convergence": vars(convergence)
@@ -87,8 +114,31 @@ class Labelling:
     def add_class(self, name: str) -> Reply:
         require_class_name(name := str(name).strip())
         require_exclusive([*self.classes, name], self.file)
-        self.classes += [name] * (name not in self.classes)
-        return self.state()
+        return self.keep(self.answers, self.session.with_types([name]))
+
+    def rename_class(self, old: str, name: str) -> Reply:
+        require_class_name(name := str(name).strip())
+        names = {old: name, REST + old: REST + name}
+        if name != old and name in self.classes:
+            raise InputError(f"{name} is already a cell type. Choose another name.")
+        session = self.session.renamed(names)
+        require_exclusive(session.types, self.file)
+        return self.keep(tuple((cell, names.get(n, n)) for cell, n in self.answers), session)
+
+    def remove_class(self, name: str) -> Reply:
+        """Its answers become "not sure", as corrections that Undo takes back."""
+        others = {other: number for other, number in self.session.types.items() if other != name}
+        answers, session = self.answers, self.session.changed(types=others)
+        for cell in [cell for cell, given in self.answers if given == name]:
+            answers, session = self.answered(answers, session, cell, UNKNOWN)
+        return self.keep(answers, session)
+
+    def choose_sample(self, sample: int | None) -> Reply:
+        name = None if sample is None else self.samples[sample]
+        return self.keep(self.answers, self.session.changed(sample=name))
+
+    def remember(self, **display: Any) -> Reply:
+        return self.keep(self.answers, self.session.changed(display=display))
 
     def answer(self, cell: int, name: str | None) -> Reply:
         """No `name` means "not sure". A new answer for a cell takes the place of the old."""
@@ -97,30 +147,45 @@ class Labelling:
             raise InputError(f"{name} is not one of the cell types. Reload the page.")
         if name is not None and not self.learner.complete[cell]:
             raise InputError("Some of this cell's values are empty or lost. Choose another cell.")
-        before = self.answers
-        self.keep((*(old for old in before if old[0] != cell), (cell, name or UNKNOWN)))
-        self.history.append(before)
-        return self.state()
+        return self.keep(*self.answered(self.answers, self.session, cell, name or UNKNOWN))
+
+    def answered(
+        self, answers: Answers, session: Session, cell: int, name: str
+    ) -> tuple[Answers, Session]:
+        if old := [(place, given) for place, (n, given) in enumerate(answers) if n == cell]:
+            key = self.cohort.identity(cell)
+            earlier = [*session.corrected.get(key, []), *old]
+            session = session.changed(corrected=session.corrected | {key: earlier})
+        return (*(other for other in answers if other[0] != cell), (cell, name)), session
 
     def undo(self) -> Reply:
+        """Take back the last answer, and restore any that it corrected."""
         if not self.answers:
             raise InputError("There is no answer to undo.")
-        cell = self.answers[-1][0]
-        self.keep(self.history[-1] if self.history else self.answers[:-1])
-        del self.history[-1:]
-        return self.state() | {"undone": cell}
+        (*answers, (cell, _)), session = self.answers, self.session
+        if earlier := session.corrected.get(key := self.cohort.identity(cell)):
+            place, name = earlier[-1]
+            answers.insert(place, (cell, name))
+            session = session.changed(corrected=session.corrected | {key: earlier[:-1]})
+            session = session.with_types({name} - {UNKNOWN})
+            require_exclusive(session.types, self.file)
+        return self.keep(tuple(answers), session) | {"undone": cell}
 
-    def keep(self, answers: Answers) -> None:
-        write_labels(answers, self.cohort, self.file)
-        self.answers = answers
+    def keep(self, answers: Answers, session: Session) -> Reply:
+        if answers != self.answers:
+            write_labels(answers, self.cohort, self.file)
+            self.answers = answers
+        self.session = session
+        session.write(self.file.with_name(SESSION))
+        return self.state()
 
     def find(self, marker: str, bright: bool, skip: int) -> Reply:
         """An unanswered cell that is bright or dim for a marker; with `skip`, a further one."""
         column = self.cohort.markers.index(marker)
         values = np.concatenate([cells.intensities[:, column] for cells in self.cohort.samples])
-        cells = np.setdiff1d(self.learner.pool, [cell for cell, _ in self.answers])
+        cells = self.learner.pool[self.learner.unasked(self.answers, self.sample)]
         if not len(cells):
-            raise InputError("Every cell has been answered.")
+            raise InputError("Every cell has been answered. Finish, or choose another sample.")
         cells = cells[np.argsort(values[cells], kind="stable")]
         stride = max(int(STRIDE * len(cells)), 1) * int(skip)
         place = int(BRIGHT * len(cells)) - stride if bright else int(DIM * len(cells)) + stride
@@ -162,11 +227,18 @@ class Labelling:
         }
 
     def finish(self) -> Reply:
+        taught = {name for _, name in self.answers}
+        if untaught := [name for name in self.classes if name not in taught]:
+            raise InputError(
+                f"No cell is labelled {listed(untaught)}, so none would be called so. "
+                "Label an example, or remove the type."
+            )
         return {"folder": str(self.file.parent), "cells": len(self.saved().cell_types)}
 
     def saved(self) -> Phenotypes:
         """The results of the present answers, written once."""
-        if not self.last_saved or self.last_saved[0] != self.answers:
-            self.last_saved = self.answers, self.save(self.answers)
+        present = self.answers, self.session.types
+        if not self.last_saved or self.last_saved[0] != present:
+            self.last_saved = present, self.save(*present)
         self.viewer.close()
         return self.last_saved[1]

@@ -76,8 +76,15 @@ class Learner:
     def spaced(among: Array) -> Array:
         return np.flatnonzero(among)[spaced_rows(int(among.sum()), POOL)]
 
-    def _step(self, answers: Answers) -> Step | None:
-        """None until two classes have an example."""
+    def unasked(self, answers: Answers, sample: int | None) -> Array:
+        """The places in the pool of the cells with no answer, in one sample or in all."""
+        starts = self.cohort.starts
+        start, end = (0, starts[-1]) if sample is None else starts[sample : sample + 2]
+        answered = np.isin(self.pool, [cell for cell, _ in answers])
+        return np.flatnonzero(~answered & (self.pool >= start) & (self.pool < end))
+
+    def _step(self, answers: Answers, sample: int | None = None) -> Step | None:
+        """None until two classes have an example. The question is from `sample`, if given."""
         sure = sorted(answer for answer in answers if answer[1] != UNKNOWN)
         names = sorted((name for _, name in sure), key=lambda n: (not n.startswith(REST), n))
         examples = dict(Counter(names))
@@ -95,7 +102,7 @@ class Learner:
         best = scores.max(axis=0)
         scores[calls, np.arange(len(calls))] = -np.inf
         margins = best - scores.max(axis=0)
-        unasked = np.flatnonzero(~np.isin(self.pool, [cell for cell, _ in answers]))
+        unasked = self.unasked(answers, sample)
         query, gain = None, 0.0
         if len(unasked):
             # The cost of a gain grows with the square of the outputs, and sure cells gain little.

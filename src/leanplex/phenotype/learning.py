@@ -1,13 +1,14 @@
 """`phenotype learn`: teach cell types on the page, or replay known labels."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from leanplex.cells.sample import Array
-from leanplex.errors import InputError, require_choice
+from leanplex.errors import InputError, listed, require_choice
 from leanplex.io.output.folder import output_folder, recorded, require_room
 from leanplex.io.project.opening import Input, open_project
 from leanplex.io.sheets.base import Sheet, write_summary
@@ -84,8 +85,8 @@ def learn(
     learner = Learner(cohort, encoder, rule, None if known is None else known != UNKNOWN)
     settings = {"rule": rule, "features": features, "ignore": ignore, "pixels": pixels}
 
-    def finish(final: Answers) -> Phenotypes:
-        result = conclude(learner, final)
+    def finish(final: Answers, numbers: Mapping[str, int] = {}) -> Phenotypes:
+        result = conclude(learner, final, numbers)
         record = {**settings, "answers": len(final)}
         with output_folder(
             out, command, writes=writes, inputs=inputs, settings=record, overwrite=overwrite
@@ -146,15 +147,18 @@ def replay(learner: Learner, known: Array, queries: int, stop: bool, seed: int) 
     return answers
 
 
-def conclude(learner: Learner, answers: Answers) -> Phenotypes:
+def conclude(learner: Learner, answers: Answers, numbers: Mapping[str, int]) -> Phenotypes:
+    """`numbers` are those of the types on the page."""
     if not (step := learner.step(answers)):
         raise InputError(
             "No model was made, since fewer than two cell types have an example. Any answers are "
             "kept: run the command again, and label a cell of each type."
         )
-    model, samples = step.classifier, learner.cohort.samples
+    model, samples = replace(step.classifier, numbers=dict(numbers)), learner.cohort.samples
     cell_types = pd.concat(map(model.cell_types, samples), ignore_index=True)
     notes = results.unknown_notes(cell_types)
+    if untaught := [name for name in numbers if name not in model.examples]:
+        notes.append(f"No cell is called {listed(untaught)}, because none was labelled so.")
     if (count := sum(model.examples.values())) < FEW_ANSWERS:
         notes.append(f"The model rests on only {count} answers. About 50 a type are advised.")
     return Phenotypes(cell_types, model, notes, labels_table(answers, learner.cohort))

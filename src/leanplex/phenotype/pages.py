@@ -20,7 +20,8 @@ def write_phenotypes(folder: Path, result: Phenotypes, samples: Sequence[Cells])
     counts = result.counts
     write_summary(result.cell_types, folder / "cell_types.csv")
     write_summary(counts, folder / "counts.csv")
-    colours = colours_of(result.model.classes) | {UNKNOWN: UNKNOWN_COLOUR}
+    numbers = {name: place for place, name in enumerate(result.model.classes)}
+    colours = colours_of(numbers | result.model.numbers) | {UNKNOWN: UNKNOWN_COLOUR}
     totals = result.cell_types["cell_type"].value_counts()
     render(
         folder,

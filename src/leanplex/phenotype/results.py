@@ -1,6 +1,6 @@
 """What `learn`, `apply` and `analyte` give."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import pandas as pd
@@ -9,7 +9,17 @@ from leanplex.phenotype.classifier import REST, UNKNOWN, Classifier
 
 FILES = ("cell_types.csv", "counts.csv", "report.html")
 # Okabe and Ito's colours, which stay apart under colour blindness, and then others.
-COLOURS = ("#e69f00", "#56b4e9", "#009e73", "#cc79a7", "#d55e00", "#0072b2", "#c9bd1a", "#9467bd")
+COLOURS = (
+    "#e69f00",
+    "#56b4e9",
+    "#009e73",
+    "#cc79a7",
+    "#d55e00",
+    "#0072b2",
+    "#c9bd1a",
+    "#9467bd",
+    "#a6761d",
+)
 REST_COLOUR, UNKNOWN_COLOUR = "#8a8f98", "#d8dee4"
 MAPS = 6
 
@@ -48,10 +58,11 @@ class Analyte:
     notes: list[str]
 
 
-def colours_of(classes: Sequence[str]) -> dict[str, str]:
-    named = [name for name in classes if not name.startswith(REST)]
-    colours = {name: COLOURS[place % len(COLOURS)] for place, name in enumerate(named)}
-    return {name: colours.get(name, REST_COLOUR) for name in classes}
+def colours_of(numbers: Mapping[str, int]) -> dict[str, str]:
+    return {
+        name: REST_COLOUR if name.startswith(REST) else COLOURS[number % len(COLOURS)]
+        for name, number in numbers.items()
+    }
 
 
 def unknown_notes(cell_types: pd.DataFrame) -> list[str]:

@@ -35,21 +35,23 @@ def choose_threshold(
         return {
             "title": title,
             "markers": cohort.markers,
+            "samples": [sample.sample for sample in cohort.samples],
             "cofactor": cofactor,
             "counts": counts.tolist(),
             "range": [edges[0], edges[-1]],
             "suggestion": min(gate_from_data(values), float(values[-1])),
         }
 
-    def attempt(threshold: float) -> dict[str, Any]:
-        """The counts by sample at a threshold, and the cells on either side of it."""
+    def attempt(threshold: float, sample: int | None = None) -> dict[str, Any]:
+        """The counts by sample at a threshold, and the cells either side of it in `sample`."""
         cut = int(np.searchsorted(values, float(threshold), side="right"))
         total, positive = (
             np.bincount(some, minlength=len(cohort.samples)).tolist()
             for some in (sample_of, sample_of[cut:])
         )
         names = [sample.sample for sample in cohort.samples]
-        sides = {"below": slice(max(cut - EXAMPLES, 0), cut), "above": slice(cut, cut + EXAMPLES)}
+        shown = np.flatnonzero((sample_of == sample) | (sample is None))
+        sides = {"below": shown[shown < cut][-EXAMPLES:], "above": shown[shown >= cut][:EXAMPLES]}
         return {"samples": list(zip(names, positive, total, strict=True))} | {
             side: [
                 viewer.show(int(cell), cohort.markers, zoom=2) | {"value": float(value)}

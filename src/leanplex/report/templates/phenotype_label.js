@@ -1,16 +1,18 @@
 import {
-  $, ask, askLatest, bar, disc, drawTissue, element, label, number, pen, percent, quiet, showDone,
+  $, NUCLEAR, ask, askLatest, bar, channelKey, chosenSample, disc, drawTissue, element, label, listSamples, number,
+  onChosen, pen, percent, quiet, showDone,
 } from "./phenotype_page.js";
 
-const NUCLEAR = "#3d5afe";
 const TINTS = ["#00e676", "#ff3dd8", "#ffd600", "#00e5ff", "#ff5722"];
-const KEYS = "123456789";
 const GREY = "#5b6675";
 const TABLE_ROWS = 100;
 const BINS = 48;
+const LISTS = ["marker", "x", "y"];
 
 let state, view, plot, opening;
-let busy = false;
+let waiting = 0;
+let queue = Promise.resolve();
+let seekingBright = true;
 let selection = null;
 const channels = new Map();
 const skips = new Map();
@@ -20,21 +22,23 @@ const colourOf = (name) => state.classes.find((known) => known.name === name)?.c
 const callColour = (call) => state.classes[call]?.colour ?? GREY;
 const isSelected = (cell) => !selection || selection.has(cell);
 
-// Takes no answer until the next cell is on screen, so that a key never labels an unseen cell.
-async function alone(work) {
-  if (busy) return;
-  document.body.ariaBusy = busy = true;
-  try {
-    await work();
-  } finally {
-    document.body.ariaBusy = busy = false;
-  }
+// Work runs in turn, and the page is busy until all of it is on screen.
+function inTurn(work) {
+  document.body.ariaBusy = ++waiting > 0;
+  const done = queue.then(work).finally(() => (document.body.ariaBusy = --waiting > 0));
+  queue = done.catch(() => {});
+  return done.then();
 }
+
+// An answer counts only for a cell that was seen: not while the page is busy, nor as the second half of a double click.
+const ifSeen = (act) => (event) => waiting || event.detail > 1 || act();
+
+const remember = () => ask("remember", { channels: [...channels], ...Object.fromEntries(LISTS.map((id) => [id, $(id).value])) });
 
 async function look(cell) {
   const reply = await askView({ cell, markers: [...channels.keys()], zoom: 2 ** $("zoom").value });
   if (!reply) return;
-  view = { ...reply, tints: reply.markers.map((marker) => channels.get(marker) ?? GREY) };
+  view = { ...reply, looks: reply.markers.map((marker) => channels.get(marker) ?? { tint: GREY, stops: 0 }) };
   drawCell();
   drawQuestion();
 }
@@ -52,70 +56,84 @@ async function visit(cell) {
   replot();
 }
 
-const go = (cell) => alone(() => visit(cell));
+const go = (cell) => inTurn(() => visit(cell));
 
-const change = (action, given) => alone(async () => {
+// An unanswered cell that is bright or dim for the chosen marker, and another at each call.
+async function example(bright) {
+  const [marker, key] = [$("marker").value, `${bright} ${$("marker").value}`];
+  skips.set(key, (skips.get(key) ?? -1) + 1);
+  seekingBright = bright;
+  return (await ask("find", { marker, bright, skip: skips.get(key) })).cell;
+}
+
+// `next` names the cell to show afterwards.
+const change = (action, given, next = () => view.cell) => inTurn(async () => {
   state = await ask(action, given);
   drawLearning();
-  drawQuestion();
-  const lacking = state.classes.some(({ answers }) => !answers);
-  const skipping = given?.name === null;
-  const next = action === "add_class" || (lacking && !skipping) ? null : state.query;
-  await visit(state.undone ?? next ?? view.cell);
+  await visit(await next());
 });
 
-const answer = (name) => change("answer", { cell: view.cell, name });
+// Before the model can ask, a first example is followed by its opposite, and "not sure" by another like it.
+const answer = (name) => change("answer", { cell: view.cell, name },
+  () => state.query ?? example(name === null ? seekingBright : !seekingBright));
+
+function rename(old) {
+  const name = prompt(`A new name for ${old}:`, old);
+  if (name) change("rename_class", { old, name });
+}
+
+function remove(name, answers) {
+  if (!answers || confirm(`Remove ${name}? Its ${answers} answers become "not sure".`)) change("remove_class", { name });
+}
 
 function showChannel(marker) {
   if (channels.has(marker)) return;
   const stains = [...channels.keys()].filter((shown) => shown !== state.nuclear);
   if (marker !== state.nuclear && stains.length === TINTS.length) channels.delete(stains[0]);
-  const free = TINTS.find((tint) => ![...channels.values()].includes(tint));
-  channels.set(marker, marker === state.nuclear ? NUCLEAR : free);
+  const free = TINTS.find((tint) => ![...channels.values()].some((look) => look.tint === tint));
+  channels.set(marker, { tint: marker === state.nuclear ? NUCLEAR : free, stops: 0 });
 }
 
-function switchChannel(marker) {
-  if (busy) return;
+async function channelsChanged() {
+  $("channels").replaceChildren(...[...channels].map(([marker, look]) =>
+    channelKey(marker, look, { oninput: drawCell, onchange: () => inTurn(remember) }, () => switchChannel(marker))));
+  await remember();
+}
+
+const switchChannel = (marker) => inTurn(async () => {
   if (!channels.delete(marker)) showChannel(marker);
-  look(view.cell);
-}
+  await channelsChanged();
+  await look(view.cell);
+});
 
-const find = (bright) => alone(async () => {
-  const marker = $("x").value = $("marker").value;
-  const key = `${bright} ${marker}`;
+const find = (bright) => inTurn(async () => {
   // The channel that an untaught page opens with was arbitrary.
-  if (!skips.size && !state.answers && channels.size <= 2) channels.delete(opening);
-  skips.set(key, (skips.get(key) ?? -1) + 1);
-  showChannel(marker);
-  await visit((await ask("find", { marker, bright, skip: skips.get(key) })).cell);
+  if (!state.answers && channels.size <= 2) channels.delete(opening);
+  opening = null;
+  showChannel(($("x").value = $("marker").value));
+  await channelsChanged();
+  await visit(await example(bright));
 });
 
 function drawCell() {
-  const context = drawTissue($("tissue"), view, view.tints, 2 ** $("brightness").value);
+  const context = drawTissue($("tissue"), view, view.looks);
   const points = (view.places ?? []).map((place) => place.map((share) => share * context.width));
   layouts.tissue = { cells: view.around, points };
   context.lineWidth = 1;
+  const covers = (row) => !view.image && Math.hypot(...view.places[row].map((share) => share - 0.5)) < 1.3 * view.radius;
   points.forEach(([x, y], row) => {
     const [cell, call] = [view.around[row], view.calls[row]];
     if (selection?.has(cell)) disc(context, x, y, 7, null, "#6cb6ff");
     // The model's opinion of the cell in question would sway the answer.
-    if ($("dots").checked && call >= 0 && cell !== view.cell) {
+    if ($("dots").checked && call >= 0 && cell !== view.cell && !covers(row)) {
       disc(context, x, y, points.length > 600 ? 2 : 3.5, callColour(call), "#000");
     }
   });
-  $("channels").replaceChildren(...[...channels].flatMap(([marker, tint]) => [
-    element("button", {
-      className: "chip",
-      title: "Hide this channel",
-      style: { "--colour": tint === NUCLEAR ? "#8c9eff" : tint },
-      onclick: () => switchChannel(marker),
-    }, `${marker} ×`), " ",
-  ]));
   const shown = (n) => channels.has(state.markers[n]);
   const order = [...state.markers.keys()].sort((a, b) => shown(b) - shown(a) || view.levels[b] - view.levels[a]);
   $("profile").replaceChildren(...order.map((n) => {
     const marker = state.markers[n];
-    const tint = channels.get(marker) ?? "#98a3b3";
+    const tint = channels.get(marker)?.tint ?? "#98a3b3";
     return bar(marker, view.levels[n], tint, number(view.values[n]), () => switchChannel(marker));
   }));
 }
@@ -136,10 +154,12 @@ function drawLearning() {
   $("undo").disabled = !state.answers;
   $("adding").hidden = state.classes.length > 1 && state.classes.some(({ name }) => name.startsWith("not "));
   $("finish").disabled = !state.trained;
-  $("classes").replaceChildren(...state.classes.map(({ name, colour, answers, share }, n) =>
-    element("button", { style: { "--colour": colour }, onclick: () => answer(name) },
-      KEYS[n] ? element("kbd", {}, KEYS[n]) : "", name,
-      quiet(`${answers} labelled${share === null ? "" : ` · ${percent(share)} of cells`}`))));
+  $("classes").replaceChildren(...state.classes.map(({ name, key, colour, answers, share }) => element("div", {},
+    element("button", { className: "type", id: key ? `key${key}` : "", style: { "--colour": colour }, onclick: ifSeen(() => answer(name)) },
+      key ? element("kbd", {}, key) : "", name,
+      quiet(`${answers} labelled${share === null ? "" : ` · ${percent(share)} of cells`}`)),
+    element("button", { title: `Rename ${name}`, onclick: () => rename(name) }, "✎"),
+    element("button", { title: `Remove ${name}`, onclick: ifSeen(() => remove(name, answers)) }, "×"))));
   const lacking = state.classes.filter(({ answers }) => !answers).map(({ name }) => name);
   $("advice").textContent = lacking.length
     ? `Still needs a first example: ${lacking.join(", ")}. Pick a marker that tells it apart.`
@@ -305,11 +325,12 @@ function linkToOthers(name) {
 }
 
 function onKey(event) {
-  if (event.repeat || event.altKey || event.target === $("name") || $("work").hidden) return;
   const key = event.key.toLowerCase();
+  if (key === "escape") $("name").blur();
+  if (event.repeat || event.altKey || event.target.matches("select, #name") || $("work").hidden) return;
   if ((event.ctrlKey || event.metaKey) && key !== "z") return;
   const buttons = { 0: $("unsure"), z: $("undo"), n: $("back"), d: $("dots") };
-  const button = buttons[key] ?? $("classes").children[KEYS.indexOf(key)];
+  const button = buttons[key] ?? $(`key${key}`);
   if (button) {
     event.preventDefault();
     button.click();
@@ -319,44 +340,49 @@ function onKey(event) {
   }
 }
 
-await alone(async () => {
+await inTurn(async () => {
   state = await ask("state");
   const telling = [...state.heaviest.map(({ feature }) => feature), ...state.markers]
     .filter((name) => state.markers.includes(name) && name !== state.nuclear);
   const [first = state.markers[0], second = state.markers[0]] = new Set(telling);
-  for (const [id, value] of [["marker", first], ["x", first], ["y", second]]) {
+  for (const id of LISTS) {
+    const value = [state.display[id], id === "y" ? second : first].find((marker) => state.markers.includes(marker));
     $(id).append(...state.markers.map((marker) => new Option(marker, marker, false, marker === value)));
   }
+  listSamples(state.samples, state.sample);
   $("channel").append(new Option("Add a channel", ""), ...state.markers.map((marker) => new Option(marker, marker)));
-  opening = first;
-  [state.nuclear, first, state.trained && second].filter(Boolean).forEach(showChannel);
+  if (state.display.channels) {
+    for (const [marker, look] of state.display.channels) if (state.markers.includes(marker)) channels.set(marker, look);
+  } else [state.nuclear, (opening = first), state.trained && second].filter(Boolean).forEach(showChannel);
+  await channelsChanged();
   drawLearning();
-  await visit(state.query ?? (await ask("find", { marker: first, bright: true, skip: 0 }).catch(() => ({ cell: 0 }))).cell);
+  await visit(state.query ?? (await example(true).catch(() => 0)));
 });
 
 ["tissue", "map", "scatter", "histogram"].forEach(linkToOthers);
 addEventListener("keydown", onKey);
 addEventListener("resize", drawViews);
-$("unsure").onclick = () => answer(null);
-$("undo").onclick = () => change("undo");
+$("unsure").onclick = ifSeen(() => answer(null));
+$("undo").onclick = ifSeen(() => change("undo", {}, () => state.undone));
 $("back").onclick = () => go(state.query);
-$("bright").onclick = $("marker").onchange = () => find(true);
+$("bright").onclick = () => find(true);
 $("dim").onclick = () => find(false);
-$("x").onchange = $("y").onchange = replot;
-$("zoom").oninput = () => busy || look(view.cell);
-$("brightness").oninput = $("dots").onchange = drawCell;
-$("channel").onchange = ({ target }) => {
-  switchChannel(target.value);
-  target.value = "";
-};
+$("zoom").oninput = () => waiting || look(view.cell);
+$("dots").onchange = drawCell;
+onChosen($("marker"), () => find(true));
+for (const id of ["x", "y"]) onChosen($(id), () => inTurn(() => remember().then(replot)));
+onChosen($("sample"), () => change("choose_sample", { sample: chosenSample() }, () => state.query ?? example(true)));
+onChosen($("channel"), (marker) => {
+  $("channel").value = "";
+  if (marker && !channels.has(marker)) switchChannel(marker);
+});
 $("adding").onsubmit = (event) => {
   event.preventDefault();
   change("add_class", { name: $("name").value });
   $("name").value = "";
-  if (state.classes.length) $("name").blur();
 };
-$("finish").onclick = () => alone(async () => {
+$("finish").onclick = () => inTurn(async () => {
   $("tally").textContent = "Calling all cells…";
-  const { folder, cells } = await ask("finish");
+  const { folder, cells } = await ask("finish").finally(drawLearning);
   showDone(`Called ${cells.toLocaleString("en")} cells. The cell types, the model and a report are in ${folder}. Run the same command again to add answers.`);
 });

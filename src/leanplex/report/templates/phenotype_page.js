@@ -21,12 +21,19 @@ export function bar(name, share, colour, remark, onclick) {
   return element(onclick ? "button" : "div", properties, ...parts);
 }
 
+// What the server or its absence has to tell the user, as against a fault in the page.
+class Refusal extends Error {}
+
 export async function ask(action, given = {}) {
-  const response = await fetch(action, { method: "POST", body: JSON.stringify(given) }).catch(() => {
-    throw new Error("Leanplex has stopped, so that was not saved. Run the command again to carry on.");
-  });
+  const response = await fetch(action, { method: "POST", body: JSON.stringify(given) }).catch(() => null);
+  // A command that was started again has a new address, and refuses this one.
+  if (!response || response.status === 403) {
+    showDone("Your last action was not saved; all before it were. Run the command again if it has stopped, and open the address that it prints.",
+      "This tab has lost touch with Leanplex");
+    throw new Refusal("Leanplex has stopped, or was started again.");
+  }
   const reply = await response.json();
-  if (!response.ok) throw new Error(reply.error);
+  if (!response.ok) throw new Refusal(reply.error);
   return reply;
 }
 
@@ -40,16 +47,61 @@ export function askLatest(action) {
   };
 }
 
-addEventListener("unhandledrejection", ({ reason }) => {
+addEventListener("unhandledrejection", (event) => {
+  const { reason } = event;
+  if (reason instanceof Refusal) event.preventDefault();
   Object.assign($("problem"), { textContent: reason.message, hidden: false });
 });
 for (const kind of ["pointerdown", "keydown"]) addEventListener(kind, () => ($("problem").hidden = true));
 
-export function showDone(text) {
+export function showDone(text, heading = "Done") {
+  $("done").firstChild.textContent = heading;
   $("work").hidden = true;
   $("done").hidden = false;
   $("outcome").textContent = text;
 }
+
+// A list acts once the choice is complete: at a click, or on Enter after typing. It then gives up the keys.
+export function onChosen(list, act) {
+  let [typing, changed] = [false, false];
+  const commit = () => {
+    const chosen = changed;
+    typing = changed = false;
+    list.blur();
+    if (chosen) act(list.value);
+  };
+  list.onblur = commit;
+  list.onpointerdown = () => (typing = false);
+  list.onkeydown = (event) => {
+    typing = event.key !== " " && !event.altKey;
+    if (!["Enter", "Escape"].includes(event.key)) return;
+    event.preventDefault();
+    commit();
+  };
+  list.onchange = () => {
+    changed = true;
+    if (!typing) commit();
+  };
+}
+
+export const NUCLEAR = "#3d5afe";
+
+// A channel's name in its colour, and a slider that sets `look.stops`, its brightness in doublings.
+export function channelKey(marker, look, handlers, hide) {
+  const style = { "--colour": look.tint === NUCLEAR ? "#8c9eff" : look.tint };
+  const name = hide
+    ? element("button", { className: "chip", title: "Hide this channel", style, onclick: hide }, `${marker} ×`)
+    : element("span", { className: "chip", style }, marker);
+  const slider = element("input", { type: "range", min: -1, max: 4, step: 0.1, value: look.stops, ariaLabel: `Brightness of ${marker}`, title: "Brightness" });
+  slider.addEventListener("input", () => (look.stops = slider.valueAsNumber));
+  return element("span", { className: "channel" }, name, Object.assign(slider, handlers));
+}
+
+export function listSamples(samples, chosen = null) {
+  $("sample").append(new Option("All samples", ""), ...samples.map((name, n) => new Option(name, n, false, n === chosen)));
+}
+
+export const chosenSample = () => ($("sample").value ? +$("sample").value : null);
 
 // A cleared drawing context in CSS pixels, sharp on any screen.
 export function pen(canvas) {
@@ -76,9 +128,10 @@ const bytes = (text) => Uint8Array.from(atob(text), (letter) => letter.charCodeA
 const rgb = (hex) => [1, 3, 5].map((at) => parseInt(hex.slice(at, at + 2), 16));
 
 // The cell among its neighbours: pixels and outline, or with no image a disc for each cell.
-export function drawTissue(canvas, view, colours, brightness = 1) {
+export function drawTissue(canvas, view, looks) {
   const context = pen(canvas);
-  const tints = colours.map(rgb);
+  const tints = looks.map(({ tint }) => rgb(tint));
+  const brightness = looks.map(({ stops }) => 2 ** stops);
   if (view.image) drawPixels(context, view.image, tints, brightness);
   else if (view.places) drawDiscs(context, view, tints, brightness);
   else label(context, "This table has no positions. Judge the cell by its profile.", context.width / 2, context.height / 2, "center");
@@ -87,9 +140,11 @@ export function drawTissue(canvas, view, colours, brightness = 1) {
 
 function drawDiscs(context, view, tints, brightness) {
   const radius = view.radius * context.width;
-  view.places.forEach(([x, y], row) => {
-    const light = (part) => tints.reduce((sum, tint, n) => sum + tint[part] * Math.max(view.colours[row][n], 0), 0);
-    const fill = `rgb(${[0, 1, 2].map((part) => 22 + brightness * light(part))})`;
+  const own = view.around.indexOf(view.cell);
+  [...view.places.keys(), own].forEach((row) => {
+    const [x, y] = view.places[row];
+    const light = (part) => tints.reduce((sum, tint, n) => sum + tint[part] * brightness[n] * Math.max(view.colours[row][n], 0), 0);
+    const fill = `rgb(${[0, 1, 2].map((part) => 22 + light(part))})`;
     disc(context, x * context.width, y * context.width, radius, fill);
   });
   context.lineWidth = 2.5;
@@ -99,7 +154,7 @@ function drawDiscs(context, view, tints, brightness) {
 function drawPixels(context, { side, planes, own, headroom, microns }, tints, brightness) {
   const picture = new ImageData(side, side);
   planes.map(bytes).forEach((plane, n) => plane.forEach((root, at) => {
-    const level = Math.min((root / 255) ** 2 * headroom * brightness, 1);
+    const level = Math.min((root / 255) ** 2 * headroom * brightness[n], 1);
     for (let part = 0; part < 3; part++) picture.data[4 * at + part] += level * tints[n][part];
     picture.data[4 * at + 3] = 255;
   }));
