@@ -101,7 +101,7 @@ class Classifier:
         description = {
             "leanplex": version("leanplex"),
             "examples": self.examples,
-            "numbers": self.numbers,
+            **({"numbers": self.numbers} if self.numbers else {}),
             "features": [vars(feature) for feature in self.encoder.features],
             "settings": {"penalty": regression.PENALTY, "ridge": regression.RIDGE},
         }

@@ -157,7 +157,7 @@ function drawLearning() {
   $("classes").replaceChildren(...state.classes.map(({ name, key, colour, answers, share }) => element("div", {},
     element("button", { className: "type", id: key ? `key${key}` : "", style: { "--colour": colour }, onclick: ifSeen(() => answer(name)) },
       key ? element("kbd", {}, key) : "", name,
-      quiet(`${answers} labelled${share === null ? "" : ` · ${percent(share)} of cells`}`)),
+      quiet(`${answers} labelled${share === null ? "" : ` · ${percent(share)}`}`)),
     element("button", { title: `Rename ${name}`, onclick: () => rename(name) }, "✎"),
     element("button", { title: `Remove ${name}`, onclick: ifSeen(() => remove(name, answers)) }, "×"))));
   const lacking = state.classes.filter(({ answers }) => !answers).map(({ name }) => name);
