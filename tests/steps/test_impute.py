@@ -40,7 +40,7 @@ def test_the_input_comes_through_exactly_with_imputed_markers_before_the_positio
     assert json.loads((tmp_path / "out/qc/9.check.json").read_text())["imputed"] == withheld
 
 
-def test_the_api_and_the_command_agree_and_a_sample_does_not_depend_on_the_others(
+def test_a_folder_and_memory_agree_and_a_sample_does_not_depend_on_the_others(
     new_project, model, cut, tmp_path
 ):
     leanplex.impute(new_project, model, tmp_path / "out")
@@ -154,6 +154,8 @@ def test_a_mislabelled_sample_is_refused_and_the_others_finish(cli, new_project,
     assert cli(*command, "--force").code == 0
     assert (tmp_path / "out" / TABLE).exists()
     run = cli(*command)
+    assert (run.code, "--overwrite" in run.err, (tmp_path / "out" / TABLE).exists()) == (2, 1, 1)
+    run = cli(*command, "--overwrite")
     assert (run.code, "Refused 9" in run.err) == (3, True)
     assert sorted(path.name[:2] for path in tmp_path.glob("out/quantification/*")) == [
         "10",
@@ -186,13 +188,18 @@ def test_another_scale_is_an_error(transform, model, cut):
         leanplex.impute(table, model)
 
 
-def test_a_failed_stain_is_not_read_and_what_hangs_on_it_is_flagged(pilot, cut, tmp_path):
+def test_a_failed_stain_is_not_read_and_what_hangs_on_it_is_left_out(pilot, cut, tmp_path):
     leanplex.design(pilot, tmp_path, panel=["DNA1", "CD20", "PanCK", "SMA"], imputer="linear")
     budget_model = tmp_path / "model.leanplex"
     table = cut(budget_model)
     plain = leanplex.impute(table, budget_model)
-    garbled = leanplex.impute(table.assign(CD20=table["SMA"]), budget_model, failed=["CD20"])
-    absent = leanplex.impute(table.drop(columns="CD20"), budget_model, failed=["CD20"])
+    without = leanplex.impute(table, budget_model, failed=["CD20"])
+    assert {"CD19", "ECAD"} & set(without.table) == {"ECAD"}
+    assert "CD19" in without.checks[0]["left_out"]
+    garbled, absent = (
+        leanplex.impute(given, budget_model, failed=["CD20"], all_markers=True)
+        for given in (table.assign(CD20=table["SMA"]), table.drop(columns="CD20"))
+    )
     assert garbled.table["CD19"].equals(absent.table["CD19"])
     assert garbled.checks[0]["grades"]["CD19"] == "poor" != garbled.checks[0]["grades"]["ECAD"]
     widths = [
@@ -272,15 +279,50 @@ def text_for_a_number(project, model):
     return "column Ki67 holds 'high' in row 5"
 
 
+def empty_file(project, model):
+    (project / "quantification/12--simulated_cell.csv").write_text("")
+    return "12--simulated_cell.csv is empty"
+
+
+def ragged_row(project, model):
+    with (project / "quantification/12--simulated_cell.csv").open("a") as table:
+        table.write("1,2\n")
+    return "12--simulated_cell.csv cannot be read"
+
+
+def measured_in_one(project, model):
+    table, marker = project / "quantification/12--simulated_cell.csv", "CD5"
+    text(table).assign(**{marker: "1"}).to_csv(table, index=False)
+    return f"{marker} is measured in only one of"
+
+
 @pytest.mark.parametrize(
-    "spoil", [no_input, no_model, damaged_model, missing_marker, text_for_a_number]
+    "spoil", [missing_marker, text_for_a_number, empty_file, ragged_row, measured_in_one]
+)
+def test_a_bad_table_fails_alone_and_is_imputed_once_mended(
+    spoil, cli, new_project, model, tmp_path
+):
+    table, out = new_project / "quantification/12--simulated_cell.csv", tmp_path / "out"
+    sound, cause = table.read_bytes(), spoil(new_project, model)
+    run = cli("impute", new_project, "--model", model, "-o", out)
+    assert (run.code, cause in run.err, "Traceback" in run.err) == (3, True, False)
+    assert len(list(out.glob("quantification/*"))) == 3
+    assert not list(out.rglob("12*"))
+    assert "in 3 of 4 samples" in (out / "report.html").read_text()
+    table.write_bytes(sound)
+    assert cli("impute", new_project, "--model", model, "-o", out).code == 0
+
+
+@pytest.mark.parametrize(
+    "spoil", [no_input, no_model, damaged_model, missing_marker, text_for_a_number, empty_file]
 )
 def test_a_mistake_exits_2_with_one_message_and_writes_nothing(
     spoil, cli, new_project, model, tmp_path
 ):
     model = shutil.copy(model, tmp_path / "m")
     cause = spoil(new_project, model)
-    run = cli("impute", new_project, "--model", model, "-o", tmp_path / "out")
+    lone = new_project / "quantification/12--simulated_cell.csv"
+    run = cli("impute", lone, "--model", model, "-o", tmp_path / "out")
     assert (run.code, run.err.count("Error:"), cause in run.err) == (2, 1, True)
     assert {path.name for path in tmp_path.iterdir()} <= {"m", "new"}
 
@@ -316,5 +358,55 @@ def test_cell_ids_in_the_index_key_the_intervals(budget_model, cut):
 
 def test_two_tables_cannot_share_a_samples_name(budget_model, cut, tmp_path):
     joined = pd.concat([cut(budget_model).assign(imageid=name) for name in "xy"])
-    with pytest.raises(InputError, match="another table has a sample x"):
+    with pytest.raises(InputError, match="Another table would also write qc/x"):
         leanplex.impute({"a": joined, "b": joined}, budget_model, tmp_path / "out")
+
+
+def test_a_second_batch_or_a_refusal_costs_no_earlier_table(cli, new_project, model, tmp_path):
+    out, ten = tmp_path / "out", new_project / "quantification/10--simulated_cell.csv"
+    leanplex.impute(new_project / TABLE, model, out)
+    earlier = (out / TABLE).read_bytes()
+    namesake = shutil.copy(ten, tmp_path / "9--simulated_cell.csv")
+    cells = text(new_project / TABLE)
+    cells.assign(**dict.fromkeys(leanplex.load_model(model).panel, "")).to_csv(
+        new_project / TABLE, index=False
+    )
+    for given in (ten, namesake, new_project / TABLE):
+        run = cli("impute", given, "--model", model, "-o", out)
+        assert (run.code, "--overwrite" in run.err) == (2, True)
+        assert (out / TABLE).read_bytes() == earlier
+
+
+@pytest.mark.parametrize("nothing", [np.nan, 0])
+def test_a_cell_with_no_stain_gets_no_value(nothing, budget_model, cut):
+    table = cut(budget_model)
+    table.loc[:4, leanplex.load_model(budget_model).panel] = nothing
+    table.loc[5, "CD3"] = nothing
+    result = leanplex.impute(table, budget_model)
+    for column in (result.table["CD5"], result.intervals["sample"]["CD5_high"]):
+        assert np.flatnonzero(column.isna()).tolist() == [0, 1, 2, 3, 4]
+
+
+def test_an_empty_column_is_filled_where_it_stands(budget_model, cut):
+    table = cut(budget_model)
+    expected = leanplex.impute(table, budget_model).table
+    table.insert(1, "CD5", np.nan)
+    result = leanplex.impute(table, budget_model)
+    assert result.table.columns[1] == "CD5"
+    assert result.table[expected.columns].equals(expected)
+    assert ("CD5" in result.checks[0]["imputed"], result.checks[0]["measured_and_kept"]) == (1, [])
+    assert set(leanplex.impute(table.assign(CD5="high"), budget_model).table["CD5"]) == {"high"}
+
+
+@pytest.mark.parametrize(
+    "change", [pd.DataFrame.copy, lambda t: t.round(1), lambda t: t.iloc[::-1].iloc[50:]]
+)
+def test_the_models_own_output_is_recognised_without_its_record(change, model, cut, tmp_path):
+    change(leanplex.impute(cut(model), model).table).to_csv(tmp_path / "copy.csv", index=False)
+    with pytest.raises(InputError, match="imputed by this model"):
+        leanplex.impute(tmp_path / "copy.csv", model)
+
+
+def test_a_sample_too_small_to_check_gets_no_grade(budget_model, cut):
+    (check,) = leanplex.impute(cut(budget_model).head(30), budget_model).checks
+    assert set(check["grades"].values()) == {None}

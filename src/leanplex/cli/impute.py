@@ -77,7 +77,8 @@ def show_imputation(imputation: Imputation) -> None:
     done = [check for check in imputation.checks if check["status"] != "refused"]
     if done:
         added = ", ".join(done[0]["imputed"]) or "no marker"
-        printing.out.print(f"Imputed {added} in {len(done)} of {len(imputation.checks)} samples.")
+        total = len(imputation.checks) + len(imputation.failures)
+        printing.out.print(f"Imputed {added} in {len(done)} of {total} samples.")
         for heading, key in (
             ("Already measured, and kept as it is", "measured_and_kept"),
             ("Poor, and left out unless --all-markers", "left_out"),
@@ -101,4 +102,5 @@ def show_imputation(imputation: Imputation) -> None:
                 f"Poor in {check['sample']}, for lack of a stain: {', '.join(check['turned_poor'])}"
             )
     for sample, reason in imputation.refused.items():
-        printing.err.print(f"Refused {sample}: {reason}. Check it, or use --force.")
+        mend = "" if sample in imputation.failures else ". Check it, or use --force."
+        printing.err.print(f"Refused {sample}: {reason}{mend}")

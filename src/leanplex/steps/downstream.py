@@ -9,6 +9,7 @@ from typing import Any
 
 from leanplex.errors import InputError
 from leanplex.io.project.layout import OWN_SHEET, sample_name, stem
+from leanplex.io.tables.provenance import record_path
 from leanplex.steps.impute import Imputation, impute
 
 
@@ -30,6 +31,8 @@ def downstream(table: Path, model: Path, out: Path, **options: Any) -> Imputatio
         if not result.refused:
             moves[project / "markers.csv"] = Path(f"{name}_imputed{OWN_SHEET}")
             moves[project / "quantification" / table.name] = imputed
+        if (record := record_path(project / "quantification" / table.name)) in moves:
+            moves[record] = record_path(imputed)
         (out / "qc").mkdir(exist_ok=True)
         for file, target in moves.items():
             file.replace(out / target)

@@ -1,220 +1,231 @@
-"""Impute one table. The command and the pipeline's tasks both go through here."""
+"""The second part of `impute`: one table at a time, each of which fails alone."""
 
+import logging
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass, field, replace
+from pathlib import Path, PurePath
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from leanplex import memory, names
-from leanplex.cells.sample import Array
+from leanplex import memory
+from leanplex.cells.sample import Array, Cells, positions_of
 from leanplex.errors import InputError, listed
 from leanplex.imputation.pixel.painting import Painter
-from leanplex.io.images.cropping import Cropper, require_pixels
-from leanplex.io.model_file import load_model, model_record
+from leanplex.io.images.cropping import Cropper
 from leanplex.io.output import project_writer as writer
+from leanplex.io.output.folder import files_under
 from leanplex.io.project.source import Part, Source
-from leanplex.io.sheets.marker_sheet import MarkerSheet
 from leanplex.io.tables.base import Edit
-from leanplex.io.tables.columns import Columns
+from leanplex.progress import track
+from leanplex.steps.impute_plan import Job, Plan, origin
 from leanplex.steps.painted import Images
-from leanplex.trust.check import Check
-from leanplex.trust.model import Imputed, Model
+from leanplex.threads import in_parallel
+from leanplex.trust.model import Imputed
+from leanplex.trust.own_output import require_stained
 
 Record = dict[str, Any]
 LIGHT_BYTES = 2**24
 
 
 @dataclass(frozen=True)
-class Pattern:
-    """What a project's tables follow: one table's column order, imputed markers and sheet."""
-
-    table: str
-    header: list[str]
-    added: list[str]
-    sheet: MarkerSheet
-
-
-@dataclass(frozen=True)
-class Job:
-    """A model and the options that apply to every sample."""
-
-    model: Model
-    model_record: Mapping[str, str]
-    all_markers: bool
-    force: bool
-    failed: Sequence[str]
-    suffix: str
-    images: bool
-
-    @classmethod
-    def of(cls, model: Model | Path | str, *, failed: Sequence[str], **options: Any) -> Self:
-        loaded = model if isinstance(model, Model) else load_model(model)
-        stains = names.require(failed, loaded.panel, "--failed")
-        if set(stains) == set(loaded.panel):
-            raise InputError("--failed names the whole panel, which leaves nothing to impute from.")
-        return cls(loaded, model_record(model), failed=stains, **options)
-
-    @property
-    def settings(self) -> Record:
-        options = ("all_markers", "force", "failed", "suffix", "images")
-        return {**{name: getattr(self, name) for name in options}, **self.model_record}
-
-    def pattern(self, source: Source) -> Pattern:
-        added = list(self.columns_for(source))
-        sheet = writer.marker_sheet(source, [marker + self.suffix for marker in added])
-        return Pattern(source.table.name, source.table.header, added, sheet)
-
-    def require_imputable(self, source: Source, pattern: Pattern) -> None:
-        """What can be refused before any cell is read."""
-        # One markers.csv describes the output, so a marker is imputed in every table or in none.
-        if differing := sorted(self.columns_for(source).keys() ^ set(pattern.added)):
-            raise InputError(
-                f"{listed(differing)} is measured in only one of {pattern.table} "
-                f"and {source.table.name}. Impute them apart, or give a --suffix."
-            )
-        if self.model.imputer.needs_pixels:
-            require_pixels([source], f"this {self.model.imputer.name} model")
-        if self.images and source.primary:
-            require_pixels([source], "--images")
-
-    def columns_for(self, source: Source) -> dict[str, str]:
-        """The new column of each marker to impute. A column that is already there is kept."""
-        markers = (
-            self.model.withheld if self.all_markers else self.model.description.having("impute")
-        )
-        wanted = [marker + self.suffix for marker in markers]
-        stains = set(source.find(self.model.panel, self.failed, can_fail=True).values())
-        offered = [name for name in source.table.columns.named if name not in stains]
-        there = names.match(wanted, offered, source.table.name)
-        if again := [name for name in there.values() if name in source.imputed]:
-            raise InputError(
-                f"{source.table.name} already has {listed(again)} imputed. Impute the original "
-                "table, or give the new columns a --suffix."
-            )
-        if clash := [name for name in wanted if name in source.table.header and name not in there]:
-            raise InputError(f"{source.table.name} already has {listed(clash)}. Give a --suffix.")
-        return {
-            marker: name + source.table.columns.suffix
-            for marker, name in zip(markers, wanted, strict=True)
-            if name not in there
-        }
-
-    def is_light(self, sources: Sequence[Source]) -> bool:
-        """Whether several tables can be in hand at once. A large one shares out its own work."""
-        if self.images or self.model.imputer.needs_pixels:
-            return False
-        return all(
-            s.path.stat().st_size < LIGHT_BYTES for s in sources if s.path and s.path.exists()
-        )
-
-    def run(
-        self, source: Source, pattern: Pattern, scratch: Path | None, places: dict[Path, Path]
-    ) -> Outcome:
-        """Impute one table. `places` says where each image goes, if images are painted."""
-        columns = self.columns_for(source)
-        stains = [marker for marker in self.model.panel if marker not in self.failed]
-        parts = source.read(source.find(stains))
-        imputer = self.model.imputer
-        samples = Cropper([source], imputer.crop_side, scratch)(part.cells for part in parts)
-        each = (self.model.impute(cells, list(columns), self.failed) for cells in samples)
-        values, doubts = gathered(parts, each, len(columns))
-        doubted = [p.cells.sample for p, d in zip(parts, doubts, strict=True) if d.check.problems]
-        refused = doubted if not self.force else []
-        header = writer.in_order_of(source.table.header, pattern.header)
-        place = Columns.of(header, source.table.name).insert_at
-        edit = Edit(
-            [*header[:place], *columns.values(), *header[place:]],
-            added=dict(zip(columns.values(), values.T, strict=True)),
-        )
-        checks = [
-            self.record(source, part, doubt.check, columns, refused)
-            for part, doubt in zip(parts, doubts, strict=True)
-        ]
-        intervals = [
-            intervals_of(part, doubt, [marker + self.suffix for marker in columns])
-            for part, doubt in zip(parts, doubts, strict=True)
-        ]
-        if self.images and source.primary and not refused:
-            cells = samples[0]
-            paint = Painter(imputer, imputer.view(cells), np.asarray(cells.ids), [*columns], values)
-            Images(pattern.sheet, places, self.suffix).write(source, cells, paint)
-        return Outcome(None if refused else edit, checks, intervals)
-
-    def record(
-        self,
-        source: Source,
-        part: Part,
-        check: Check,
-        columns: dict[str, str],
-        refused: list[str],
-    ) -> Record:
-        described = self.model.description
-        status = "refused" if refused else "forced" if check.problems else "imputed"
-        grades = {
-            marker.name: marker.grade for marker in described.markers if marker.name in columns
-        }
-        measured = names.match(self.model.withheld, source.table.columns.markers, source.table.name)
-        return {
-            "sample": part.cells.sample,
-            "status": status,
-            **check.record(),
-            "problems": check.problems
-            or [f"it shares a table with {listed(refused)}"] * bool(refused),
-            "imputed": [] if refused else [marker + self.suffix for marker in columns],
-            "grades": grades | dict.fromkeys(check.turned_poor, "poor"),
-            "stained": [marker for marker in self.model.panel if marker not in self.failed],
-            "failed": list(self.failed),
-            "measured_and_kept": list(measured.values()),
-            "left_out": [] if self.all_markers else described.having("drop"),
-        }
-
-
-@dataclass(frozen=True)
 class Outcome:
+    """What became of one table: its samples' checks, or the `cause` for which it has none.
+
+    With an output folder it is plain data, so that it can pass from one task to another.
+    """
+
+    sample: str
+    cause: str = ""
+    checks: list[Record] = field(default_factory=list)
+    about: dict[str, dict[str, str]] = field(default_factory=dict)
+    files: list[str] = field(default_factory=list)
+    # With no folder: the table, and each sample's intervals.
+    tables: dict[str, Any] = field(default_factory=dict)
+    intervals: dict[str, pd.DataFrame] = field(default_factory=dict)
+
+
+def impute_tables(
+    job: Job,
+    plan: Plan,
+    tables: Mapping[Source, str],
+    folder: Path | None,
+    links: Mapping[PurePath, Path],
+) -> list[Outcome]:
+    """`tables` gives each source's name in the output, and `links` each image's place."""
+
+    def impute_one(source: Source) -> Outcome:
+        try:
+            if folder is None:
+                return impute_table(job, plan, source).in_memory(tables[source])
+            with tempfile.TemporaryDirectory(prefix=".table", dir=folder) as name:
+                own = Path(name)
+                places = {image: own / place for place, image in links.items()}
+                imputed = impute_table(job, plan, source, own, places)
+                return imputed.write(own, folder, tables[source])
+        except InputError as error:
+            return Outcome(source.name, str(error))
+        except OSError, MemoryError:
+            raise  # A full disk is no fault of this sample.
+        except Exception as error:
+            logging.getLogger(__name__).exception("Leanplex crashed on %s.", source.table.name)
+            return Outcome(source.name, f"Leanplex crashed with {type(error).__name__}: {error}")
+
+    # Several small tables can be in hand at once. A large one shares out its own work.
+    sizes = (s.path.stat().st_size for s in tables if s.path and s.path.exists())
+    heavy = job.images or job.model.imputer.needs_pixels or max(sizes, default=0) >= LIGHT_BYTES
+    outcomes = (map if heavy else in_parallel)(impute_one, tables)
+    return [outcome for _, outcome in zip(track(list(tables), "Imputing"), outcomes, strict=True)]
+
+
+@dataclass(frozen=True)
+class ImputedTable:
     """One table's edit (None if refused), with a check and intervals for each of its samples."""
 
+    source: Source
     edit: Edit | None
     checks: list[Record]
     intervals: list[dict[str, Array]]
 
-    def write(self, folder: Path, source: Source, table_name: str) -> None:
+    @property
+    def outcome(self) -> Outcome:
+        about = {check["sample"]: dict(self.source.about(check["sample"])) for check in self.checks}
+        return Outcome(self.source.name, checks=self.checks, about=about)
+
+    def in_memory(self, table_name: str) -> Outcome:
+        if not self.edit:
+            return self.outcome
+        key = self.source.name if self.source.primary else table_name
+        keys = [check["sample"] for check in self.checks] if len(self.checks) > 1 else [key]
+        return replace(
+            self.outcome,
+            tables={key: self.source.table.edited(self.edit)},
+            intervals=dict(zip(keys, map(pd.DataFrame, self.intervals), strict=True)),
+        )
+
+    def write(self, own: Path, folder: Path, table_name: str) -> Outcome:
+        """Write under `own`, and move to `folder` once all is there."""
         for check, intervals in zip(self.checks, self.intervals, strict=True):
-            where = folder, source, table_name, check["sample"]
+            where = own, self.source, table_name, check["sample"]
             writer.write_json(writer.qc_path(*where, "check.json"), check | {"table": table_name})
             if self.edit:
                 writer.write_parquet(writer.qc_path(*where, "intervals.parquet"), intervals)
         if self.edit:
-            writer.write_table(folder, source, table_name, self.edit)
+            writer.write_table(own, self.source, table_name, self.edit)
+        files = sorted(map(str, files_under(own)))
+        for name in files:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (own / name).replace(folder / name)
+        return replace(self.outcome, files=files)
 
 
-class Doubt(NamedTuple):
-    """How far to trust one sample's imputed values."""
+def impute_table(
+    job: Job,
+    plan: Plan,
+    source: Source,
+    scratch: Path | None = None,
+    places: Mapping[Path, Path] = {},
+) -> ImputedTable:
+    """`places` says where each image goes, if images are painted."""
+    model, columns = job.model, plan.columns_for(job, source)
+    # A column that only another batch's model can fill stays empty.
+    markers = [marker for marker in columns if marker in job.markers]
+    stains, measured = source.find(job.stains), measured_markers(job, source)
+    parts = source.read(stains | measured)
+    samples = Cropper([source], model.imputer.crop_side, scratch)(part.cells for part in parts)
+    nuclear = any(c.kind == "nuclear" and c.name in stains.values() for c in source.channels)
 
-    check: Check
-    low: Array
-    high: Array
+    def impute_sample(cells: Cells) -> Imputed:
+        require_stained(model, cells, list(measured))
+        imputed = model.impute(cells.only(job.stains), markers, job.failed)
+        blank = unstained(cells, job.stains, nuclear)
+        imputed.values[blank] = imputed.low[blank] = imputed.high[blank] = np.nan
+        return imputed
+
+    values, results = gathered(parts, map(impute_sample, samples), len(markers))
+    pairs = list(zip(parts, results, strict=True))
+    refused = [] if job.force else [p.cells.sample for p, one in pairs if one.check.problems]
+    added = dict.fromkeys(columns, np.broadcast_to(np.nan, len(values)))
+    added |= zip(markers, values.T, strict=True)
+    edit = Edit(
+        plan.header_for(source, columns),
+        added={columns[marker]: column for marker, column in added.items()},
+        origins={column: origin(job.grades(marker)) for marker, column in columns.items()},
+    )
+    if job.images and source.primary and not refused:
+        cells, painted = samples[0], np.zeros((len(values), len(columns)))
+        painted[:, positions_of(markers, list(columns))] = np.nan_to_num(values)
+        ids, view = np.asarray(cells.ids), model.imputer.view(cells)
+        paint = Painter(model.imputer, view, ids, list(columns), painted)
+        Images(plan.sheet, places, job.suffix).write(source, cells, paint)
+    checks = [check_record(job, *pair, markers, list(measured.values()), refused) for pair in pairs]
+    intervals = [intervals_of(*pair, [marker + job.suffix for marker in markers]) for pair in pairs]
+    return ImputedTable(source, None if refused else edit, checks, intervals)
+
+
+def measured_markers(job: Job, source: Source) -> dict[str, str]:
+    """The table's names for the withheld markers that it seems to have stains of."""
+    found, empty = job.find(source, job.model.withheld)
+    channels = {channel.name for channel in source.channels} - source.imputed - set(empty)
+    return {marker: name for marker, name in found.items() if name in channels}
+
+
+def unstained(cells: Cells, stains: Sequence[str], nuclear: bool) -> Array:
+    """The cells with no stain at all. Zeros may be negatives, but a nuclear stain has none."""
+    blank = np.ones(len(cells), bool)
+    for marker in stains:
+        column = cells.intensities[:, cells.markers.index(marker)]
+        blank &= np.isnan(column) | (nuclear & (column == 0))
+    return blank
 
 
 def gathered(
     parts: Sequence[Part], results: Iterator[Imputed], markers: int
-) -> tuple[Array, list[Doubt]]:
-    """The values in the table's order, and each sample's doubt. A large table's go to disk."""
+) -> tuple[Array, list[Imputed]]:
+    """The values in the table's order, and each sample's result. A large table's go to disk."""
     if len(parts) == 1:
-        return (only := next(results)).values, [Doubt(only.check, only.low, only.high)]
+        return (only := next(results)).values, [only]
     cells = sum(len(part.rows) for part in parts)
     values, low, high = (memory.zeros((cells, markers)) for _ in range(3))
-    doubts, rows = [], slice(0, 0)
+    kept, rows = [], slice(0, 0)
     for part, result in zip(parts, results, strict=True):
         rows = slice(rows.stop, rows.stop + len(part.rows))
         values[part.rows], low[rows], high[rows] = result.values, result.low, result.high
-        doubts.append(Doubt(result.check, low[rows], high[rows]))
-    return values, doubts
+        kept.append(replace(result, values=values[:0], low=low[rows], high=high[rows]))
+    return values, kept
 
 
-def intervals_of(part: Part, doubt: Doubt, markers: Sequence[str]) -> dict[str, Array]:
+def check_record(
+    job: Job,
+    part: Part,
+    imputed: Imputed,
+    markers: Sequence[str],
+    measured: Sequence[str],
+    refused: Sequence[str],
+) -> Record:
+    """One sample's check.json. `refused` names its table's refused samples."""
+    check = imputed.check
+    grades = {marker: job.grades(marker)["grade"] for marker in markers}
+    grades |= dict.fromkeys(check.turned_poor, "poor")
+    return {
+        "sample": part.cells.sample,
+        "status": "refused" if refused else "forced" if check.problems else "imputed",
+        **check.record(),
+        "problems": check.problems or [f"it shares a table with {listed(refused)}"] * bool(refused),
+        "imputed": [] if refused else [marker + job.suffix for marker in markers],
+        # Too few cells to check are too few to grade.
+        "grades": grades if check.checked else dict.fromkeys(grades),
+        "stained": job.stains,
+        "failed": list(job.failed),
+        "measured_and_kept": list(measured),
+        "left_out": [marker for marker in job.model.withheld if marker not in job.markers],
+    }
+
+
+def intervals_of(part: Part, imputed: Imputed, markers: Sequence[str]) -> dict[str, Array]:
     columns = {"CellID": np.asarray(part.cells.ids)}
-    for marker, low, high in zip(markers, doubt.low.T, doubt.high.T, strict=True):
+    for marker, low, high in zip(markers, imputed.low.T, imputed.high.T, strict=True):
         columns |= {f"{marker}_low": low, f"{marker}_high": high}
     return columns

@@ -1,5 +1,6 @@
 """`impute --images`: each sample's image again, with the imputed markers painted in."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,7 +20,7 @@ class Images:
     """`sheet` is the output's, `places` the output path of each input image."""
 
     sheet: MarkerSheet
-    places: dict[Path, Path]
+    places: Mapping[Path, Path]
     suffix: str
 
     def write(self, source: Source, cells: Cells, paint: Painter) -> None:

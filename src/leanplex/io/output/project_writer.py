@@ -76,8 +76,12 @@ def marker_sheet(source: Source, imputed: Sequence[str]) -> MarkerSheet:
 
 def write_surroundings(folder: Path, project: Project, samples: Mapping[str, Source]) -> None:
     """Links to the images and masks, and what is known of each sample."""
+    write_links(folder, image_links(project))
+    write_samples(folder, {name: source.about(name) for name, source in samples.items()})
+
+
+def write_links(folder: Path, links: Mapping[PurePath, Path]) -> None:
     (folder / "quantification").mkdir(exist_ok=True)
-    links = image_links(project)
     for name, target in links.items():
         if (folder / name).exists() or ome_name(folder / name).exists():
             continue  # `--images` wrote one in its place
@@ -85,7 +89,6 @@ def write_surroundings(folder: Path, project: Project, samples: Mapping[str, Sou
         (folder / name).symlink_to(target.resolve())
     for name in places.sheet_copies(links):
         shutil.copyfile(folder / "markers.csv", folder / name)
-    write_samples(folder, {name: source.about(name) for name, source in samples.items()})
 
 
 def write_samples(folder: Path, about: Mapping[str, Mapping[str, str]]) -> None:

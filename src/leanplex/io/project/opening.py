@@ -50,8 +50,13 @@ class Project:
 
 
 def open_project(
-    source: Input, *, samples: Sheet | None = None, markers: Sheet | None = None
+    source: Input,
+    *,
+    samples: Sheet | None = None,
+    markers: Sheet | None = None,
+    lenient: bool = False,
 ) -> Project:
+    """With `lenient`, a table that cannot be opened is an empty source with a `fault`."""
     sheet = None if markers is None else MarkerSheet.read(markers)
     if isinstance(source, str | Path):
         project = open_files(Path(source), sheet)
@@ -67,6 +72,8 @@ def open_project(
             "folder, a folder of .csv, .tsv or .h5ad tables, one table, or a samplesheet."
         )
     for each in project.sources:
+        if each.fault and not lenient:
+            raise each.fault
         each.table.put_on_record(sheet.provenance if sheet else {})
     attributes = {} if samples is None else read_attributes(samples)
     firsts = primaries([source.name for source in project.sources])
@@ -123,12 +130,16 @@ def open_files(path: Path, given_sheet: MarkerSheet | None) -> Project:
         image, mask = (base / file if file else None for file in (sample.image, sample.mask))
         own_sheet = sheet_at(base / sample.markers) if sample.markers else None
         sheet = given_sheet or own_sheet
-        opened = (
-            measured_table(image, mask, sheet)
-            if unmeasured and image and mask
-            else open_table(table)
-        )
-        opened.put_on_record(*records_of(opened, table, sample.name, sheet_at))
+        fault = None
+        try:
+            opened = (
+                measured_table(image, mask, sheet)
+                if unmeasured and image and mask
+                else open_table(table)
+            )
+            opened.put_on_record(*records_of(opened, table, sample.name, sheet_at))
+        except InputError as error:
+            opened, fault = FrameTable(pd.DataFrame(), str(table)), error
         opened.put_on_record(own_sheet.provenance if own_sheet else {})
         sources.append(
             Source(
@@ -140,6 +151,7 @@ def open_files(path: Path, given_sheet: MarkerSheet | None) -> Project:
                 mask=mask,
                 attributes=sample.attributes,
                 tma="TMA" if in_project and is_core(sample.name, sample.image) else None,
+                fault=fault,
             )
         )
         inputs += [file for file in (table, image, mask) if file]

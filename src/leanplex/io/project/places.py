@@ -74,3 +74,10 @@ def repair_records(table: PurePath, qc_name: str) -> list[PurePath]:
 
 def in_project(table: PurePath) -> bool:
     return table.parent.name == "quantification"
+
+
+def surveyed[T](samples: Sequence[T]) -> list[T]:
+    """The first four samples, and four from all over, in case a whole stretch is bad."""
+    spread = (len(samples) * quarter // 4 - 1 for quarter in range(1, 5))
+    rows = {*range(4), *spread}
+    return [sample for row, sample in enumerate(samples) if row in rows]

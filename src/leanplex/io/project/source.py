@@ -57,6 +57,8 @@ class Source:
     primary: bool = True
     # The slide of a core whose sheets name none.
     tma: str | None = None
+    # Why its table could not be opened, for a step whose samples fail one by one.
+    fault: InputError | None = None
 
     @cached_property
     def provenance(self) -> Provenance:
