@@ -29,7 +29,7 @@ def own_output(model: Model, cells: Cells, markers: Sequence[str]) -> list[str]:
     predicted = model.imputer.estimate(model.imputer.view(cells, rows), markers).order
     scores = {marker.name: marker.score or 0 for marker in model.description.markers}
     columns = cells.take(rows).values(markers)
-    found = dict(zip(markers, map(agreement, columns.T, predicted.T), strict=True))
+    found = dict(zip(markers, map(agreement, columns.T, predicted.T, strict=True), strict=True))
     own = [m for m in markers if found[m] > max(LEAST_SPEARMAN, 1 - (1 - scores[m]) / CLOSER)]
     return own if len(own) > 1 else [marker for marker in own if found[marker] > LONE_SPEARMAN]
 
