@@ -1,6 +1,6 @@
-"""Measuring and cropping against regionprops loops, and the memory that a whole slide takes.
+"""Measuring and cropping against regionprops loops, reading against zarr, and memory.
 
-Give `speed` or `memory` to run only that. The whole slide is simulated.
+Give `speed`, `reading` or `memory` to run only that. The whole slide is simulated.
 """
 
 import resource
@@ -15,11 +15,13 @@ import imagecodecs
 import numpy as np
 import pandas as pd
 import tifffile
+import zarr
 from datasets import folder, report
 from skimage.measure import regionprops
 from skimage.transform import rotate
 
 from leanplex.io.images.segmented import open_segmented
+from leanplex.io.images.slide import Slide
 from leanplex.memory import Scratch
 
 SIDE, CHANNELS, TILE, SPACING = 20_000, 12, 1024, 28
@@ -85,6 +87,38 @@ def speed():
         report(f"pixels-speed-{name}", table.assign(times=table["loop s"] / table["Leanplex s"]))
 
 
+def reading():
+    """The windows that the commands read: the whole image in parts, and cells' surroundings."""
+
+    def with_zarr(path, windows):
+        with tifffile.imread(path, aszarr=True, level=0) as store:
+            pixels = zarr.open(store, mode="r")
+            for top, left, height, width in windows:
+                pixels[:9, top : top + height, left : left + width]
+
+    def with_leanplex(path, windows):
+        with Slide(path) as slide:
+            for window in windows:
+                slide.read(*window, range(9))
+
+    pixels = tifffile.imread(folder("codex-lymphoid") / "registration/core.ome.tif")[:9]
+    corners = np.random.default_rng(0).integers(min(pixels.shape[1:]) - 32, size=(40, 2))
+    layouts = {"raw tiles": {"tile": (1024, 1024)}, "raw strips": {}}
+    layouts["zlib tiles"] = {"tile": (1024, 1024), "compression": "zlib"}
+    rows = {}
+    with tempfile.TemporaryDirectory() as scratch:
+        for layout, options in layouts.items():
+            tifffile.imwrite(path := Path(scratch, "a.ome.tif"), pixels, **options)
+            with Slide(path) as slide:
+                tasks = {"whole image": slide.windows()}
+            tasks["40 cells"] = [(top, left, 32, 32) for top, left in corners.tolist()]
+            for task, windows in tasks.items():
+                readers = with_zarr, with_leanplex
+                rows[f"{task}, {layout}"] = [seconds(read, path, windows)[1] for read in readers]
+    table = pd.DataFrame(rows, ["zarr CPU s", "Leanplex CPU s"]).T
+    report("pixels-reading", table.assign(times=table["zarr CPU s"] / table["Leanplex CPU s"]))
+
+
 def write_slide(image, mask):
     """Round cells on a grid that does not line up with the tiles, on a ramp of brightness."""
     corners = list(product(range(0, SIDE, TILE), repeat=2))
@@ -121,5 +155,5 @@ if __name__ == "__main__":
     if sys.argv[1:2] == ["whole-slide"]:
         whole_slide(*sys.argv[2:])
     else:
-        for part in sys.argv[1:] or ("speed", "memory"):
-            {"speed": speed, "memory": memory}[part]()
+        for part in sys.argv[1:] or ("speed", "reading", "memory"):
+            {"speed": speed, "reading": reading, "memory": memory}[part]()

@@ -34,6 +34,7 @@ class Filled:
     value: Array
     low: Array
     high: Array
+    whole_channel: bool = False
 
     def take(self, some: Array) -> Filled:
         arrays = {name: getattr(self, name)[some] for name in ("rows", "value", "low", "high")}
@@ -101,8 +102,8 @@ def fill_patches(samples: Sequence[Cells], gaps: Sequence[Array], seed: int) -> 
             lost, (intervals, grade) = gap[damaged, column], trust[column]
             value = values[lost][:, [column]]
             bounds = intervals.around(value, tester.scale_of([markers[column]]), np.ones((1, 1)))
-            numbers = (gains[number][column] * part[:, 0] for part in (value, *bounds))
-            filled.append(Filled(number, markers[column], grade, damaged[lost], *numbers))
+            value, low, high = (gains[number][column] * part[:, 0] for part in (value, *bounds))
+            filled.append(Filled(number, markers[column], grade, damaged[lost], value, low, high))
         return filled
 
     return list(chain(*in_parallel(fill, (n for n, gap in enumerate(gaps) if gap.any()))))
@@ -155,8 +156,17 @@ def fill_channels(
             values.T, *(bound.T for bound in intervals.around(values, scale, trust)), strict=True
         )
         filled += [
-            Filled(number, str(marker), grade, np.arange(len(cells)), *numbers)
-            for numbers, (marker, grade) in zip(
+            Filled(
+                number,
+                str(marker),
+                grade,
+                np.arange(len(cells)),
+                value,
+                low,
+                high,
+                whole_channel=True,
+            )
+            for (value, low, high), (marker, grade) in zip(
                 columns, grading.scores()["grade"].items(), strict=True
             )
         ]

@@ -1,3 +1,5 @@
+from contextlib import contextmanager
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -145,3 +147,27 @@ def test_the_report_shows_its_figures_and_names_stay_text(scores, tmp_path, page
     assert name in page.inner_text("body")
     assert page.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 4
     assert f"'{name}" in (tmp_path / "out/order.csv").read_text()
+
+
+def test_long_names_do_not_run_into_each_other(monkeypatch):
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+
+    from leanplex.order import page
+
+    names = [f"anti-human cytokeratin clone {n} conjugated to Alexa Fluor {n}" for n in range(8)]
+    values = np.random.default_rng(0).uniform(-1, 1, (5, 3))
+    figures, picture = [], page.picture
+
+    @contextmanager
+    def kept(*size):
+        with picture(*size) as drawn:
+            figures.append(drawn.figure)
+            yield drawn
+
+    monkeypatch.setattr(page, "picture", kept)
+    page.connected_lines(pd.DataFrame(values, names[:5], names[5:]))
+    FigureCanvasAgg(figure := figures[0]).draw()
+    texts = [text for axes in figure.axes for text in (axes.yaxis.label, *axes.get_xticklabels())]
+    boxes = [text.get_window_extent() for text in texts if text.get_text()]
+    assert len(boxes) == 8
+    assert all(box.count_overlaps(boxes) == 1 and box.y0 >= 0 for box in boxes)

@@ -1,5 +1,8 @@
 """`repair` on simulated cores with planted losses."""
 
+import base64
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,8 +10,10 @@ import pytest
 import leanplex
 from leanplex import InputError
 from leanplex.cells.damage import lost_cells
+from leanplex.filling import Filled
 from leanplex.io.project.opening import open_project
 from leanplex.io.project.pilot import read_pilot
+from leanplex.report.repair import COLOURS
 
 LAST_ROUND = ["DNA5", "CD45", "CK19", "AFP"]
 
@@ -27,7 +32,7 @@ def planted(pilot_tables, tmp_path_factory):
     (folder / "in").mkdir()
     for name, table in tables.items():
         table.to_csv(folder / "in" / f"{name}.csv", index=False)
-    leanplex.repair(folder / "in", folder / "out")
+    leanplex.repair(folder / "in", folder / "out", all_markers=True)
     return folder, patch & (patch.index > 4)
 
 
@@ -93,7 +98,7 @@ def test_damaged_values_do_not_leak_into_the_repair(planted):
     tables = {name: pd.read_csv(folder / f"in/{name}.csv") for name in "1234"}
     tables["1"].loc[patch, LAST_ROUND[1:]] = 60_000
     expected = pd.read_parquet(folder / "out/qc/1.repaired.parquet")
-    assert leanplex.repair(tables).repairs["1"]["value"].equals(expected["value"])
+    assert leanplex.repair(tables, all_markers=True).repairs["1"]["value"].equals(expected["value"])
 
 
 def test_a_named_channel_is_learned_from_the_other_samples(pilot_tables):
@@ -103,6 +108,85 @@ def test_a_named_channel_is_learned_from_the_other_samples(pilot_tables):
     result = leanplex.repair(tables, failed=["ECAD"])
     assert result.summary["values_filled"].tolist() == [0, 0, 0, 0, len(tables["5"])]
     assert np.corrcoef(result.tables["5"]["ECAD"], pilot_tables["5"]["ECAD"])[0, 1] > 0.9
+
+
+@pytest.fixture
+def graded(pilot_tables, tmp_path, monkeypatch):
+    """Core 1 loses CD5 in 10 cells, CD5 and AFP in 5, and most in 2. AFP is poor, by decree."""
+
+    def grade(marker):
+        return "poor" if marker == "AFP" else "good"
+
+    def patches(samples, gaps, seed):
+        return [
+            Filled(number, marker, grade(marker), rows, *np.full((3, len(rows)), 7.0))
+            for number, gap in enumerate(gaps)
+            for marker, rows in zip(samples[0].markers, map(np.flatnonzero, gap.T), strict=True)
+            if len(rows)
+        ]
+
+    def channels(failures, failed, donors, seed):
+        return [
+            Filled(number, m, grade(m), np.arange(len(cells)), *np.full((3, len(cells)), 7.0), True)
+            for number, cells in failures.items()
+            for m in failed
+        ]
+
+    monkeypatch.setattr("leanplex.steps.repair.fill_patches", patches)
+    monkeypatch.setattr("leanplex.steps.repair.fill_channels", channels)
+    tables = {name: pilot_tables[name].copy() for name in "12"}
+    tables["1"].loc[10:24, "CD5"] = tables["1"].loc[20:24, "AFP"] = np.nan
+    tables["1"].loc[:1, "DNA2":"AFP"] *= 0.05
+    (tmp_path / "in").mkdir()
+    for name, frame in tables.items():
+        frame.to_csv(tmp_path / f"in/{name}.csv", index=False)
+    return tmp_path
+
+
+def test_a_cell_with_a_poor_fill_is_left_out_and_its_row_kept_whole(graded, cli):
+    done = cli("repair", graded / "in", "-o", graded / "out")
+    header, *rows = (graded / "in/1.csv").read_text().splitlines()
+    left_out = (graded / "out/qc/1.left_out.csv").read_text().splitlines()
+    assert left_out == [header, *rows[:2], *rows[20:25]]
+    after = table(graded / "out/quantification", "1")
+    assert (len(after), after.isna().sum().sum()) == (len(rows) - 7, 0)
+    assert pd.read_parquet(graded / "out/qc/1.repaired.parquet")["grade"].tolist() == ["good"] * 10
+    for text in (done.out, (graded / "out/report.html").read_text()):
+        assert "Filled 10 values in 10 of" in text
+        assert "Left out 7 cells" in text
+
+
+@pytest.mark.parametrize("all_markers", [False, True])
+def test_kept_cells_have_no_lost_value_left_in_them(graded, all_markers):
+    result = leanplex.repair(graded / "in", keep_cells=True, all_markers=all_markers)
+    after = result.tables["1"]
+    assert len(after) == len(table(graded / "in", "1"))
+    assert after.loc[:1, ["CD45", "AFP"]].isna().all(axis=None)
+    assert after.loc[20:24, "AFP"].isna().tolist() == [not all_markers] * 5
+    assert (after.loc[10:24, "CD5"] == 7).all()
+    assert f"left {after.isna().sum().sum()} values empty" in result.headline
+
+
+def test_a_poor_channel_is_left_empty_and_costs_no_cell(graded):
+    result = leanplex.repair(graded / "in", failed=["2:AFP", "2:ECAD"])
+    assert len(result.tables["2"]) == len(table(graded / "in", "2"))
+    assert result.tables["2"]["AFP"].isna().all()
+    assert (result.tables["2"]["ECAD"] == 7).all()
+    assert any("AFP was left empty" in note for note in result.notes)
+    written = leanplex.repair(graded / "in", failed=["2:AFP"], all_markers=True)
+    assert (written.tables["2"]["AFP"] == 7).all()
+
+
+def test_the_map_has_a_key_and_the_sheets_round_numbers(graded):
+    names = table(graded / "in", "1").loc[:, :"AFP"].columns
+    sheet = pd.DataFrame(
+        {"marker_name": names, "cycle_number": 10 + names.str.match("DNA").cumsum()}
+    )
+    leanplex.repair(graded / "in", graded / "out", markers=sheet)
+    (picture,) = re.findall('base64,(.*?)"', (graded / "out/report.html").read_text())
+    svg = base64.b64decode(picture).decode()
+    assert re.findall(r"round (\d+): 2 cells", svg) == ["12", "13", "14", "15"]
+    assert all(f">{name}<" in svg and colour in svg for name, colour in [*COLOURS.items()][:3])
 
 
 def test_a_failure_that_cannot_be_placed_or_learned_is_an_error(pilot_tables):

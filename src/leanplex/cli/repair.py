@@ -10,7 +10,7 @@ from leanplex.cli import options, printing
 from leanplex.cli.options import names
 
 if TYPE_CHECKING:
-    from leanplex.steps.repair import Repair
+    from leanplex.steps.repair_output import Repair
 
 app = typer.Typer()
 
@@ -22,6 +22,10 @@ def repair(
     failed: Annotated[
         str | None, Option(metavar="A,B", help="Channels to fill: MARKER, or SAMPLE:MARKER.")
     ] = None,
+    all_markers: Annotated[bool, Option("--all-markers", help="Write poor fills too.")] = False,
+    keep_cells: Annotated[
+        bool, Option("--keep-cells", help="Keep cells that cannot be filled, with empty values.")
+    ] = False,
     samples: options.Samples = None,
     markers: options.Markers = None,
     seed: options.Seed = 0,
@@ -33,6 +37,8 @@ def repair(
             damaged,
             out,
             failed=names(failed),
+            all_markers=all_markers,
+            keep_cells=keep_cells,
             samples=samples,
             markers=markers,
             seed=seed,
@@ -43,8 +49,7 @@ def repair(
 
 
 def show_repair(repair: Repair) -> None:
-    printing.show_table(
-        repair.summary[repair.summary["values_filled"] + repair.summary["cells_left_out"] > 0]
-    )
-    printing.out.print(f"Filled {repair.summary['values_filled'].sum():,} values.")
+    changes = repair.summary[["values_filled", "cells_left_out", "values_left_empty"]]
+    printing.show_table(repair.summary[changes.any(axis=1)])
+    printing.out.print(repair.headline)
     printing.show_notes(repair.notes)

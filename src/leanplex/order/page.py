@@ -11,9 +11,12 @@ from leanplex.cells.sample import Array
 from leanplex.report.drawing import BLUE, GREY, ORANGE, picture
 from leanplex.report.templating import render
 
+LONGEST_NAME = 32
+
 
 def order_page(
     folder: Path,
+    data: str,
     result: Mapping[str, Any],
     verdict: str,
     drawn: Array,
@@ -25,11 +28,12 @@ def order_page(
         folder,
         "order",
         **result,
+        data=Path(data).name,
         verdict=verdict,
         shown_controls=controls.round(10).map(lambda x: f"{x:.3g}" if type(x) is float else x),
         lines_figure=connected_lines(result["correlations"]),
         positions_figure=positions(in_order, result["correlations"].index) if len(drawn) else None,
-        controls_figure=histograms(by_chance, fit.explained, "sum of squares explained"),
+        controls_figure=histograms(by_chance, fit.explained, "strength of the trend"),
         scan_figure=None
         if partitions is None
         else histograms(
@@ -38,34 +42,43 @@ def order_page(
     )
 
 
+def shortened(name: object) -> str:
+    """Both ends of a long name, since either may be what tells it from the others."""
+    text, half = str(name), LONGEST_NAME // 2
+    return text if len(text) <= LONGEST_NAME else f"{text[:half]}…{text[-half:]}"
+
+
 def connected_lines(correlations: pd.DataFrame) -> str:
     tests, references = correlations.shape
     places = np.arange(1, tests + 1)
-    with picture(max(6, 0.22 * tests + 1), 1.25 * references + 1.1) as drawn:
+    names = list(map(shortened, correlations.index))
+    height = 1.4 * references + 0.5 + 0.08 * max(map(len, names))
+    with picture(max(6, 0.22 * tests + 1.5), height) as drawn:
         panels = drawn.figure.subplots(references, sharex=True, sharey=True, squeeze=False)[:, 0]
         for axes, (name, column) in zip(panels, correlations.items(), strict=True):
             axes.axhline(0, color=GREY, linewidth=0.5)
             axes.plot(places, column.to_numpy(), "o-", color=BLUE, linewidth=0.8, markersize=4)
             axes.plot(places, np.polyval(np.polyfit(places, column, 1), places), color=ORANGE)
-            axes.set_ylabel(f"r with\n{name}")
+            axes.set_title(f"with {shortened(name)}", loc="left")
+            axes.set_ylabel("correlation")
             axes.grid(axis="x", linewidth=0.3)
-        panels[-1].set_xticks(places, correlations.index, rotation=90)
+        panels[-1].set_xticks(places, names, rotation=90)
     return drawn.address
 
 
 def positions(draws: Array, markers: pd.Index) -> str:
     count = len(markers)
     shares = [np.bincount(column - 1, minlength=count) / len(draws) for column in draws.T]
-    with picture(6.5, max(2.5, 0.17 * count + 0.8)) as drawn:
+    with picture(8, max(2.5, 0.17 * count + 0.8)) as drawn:
         axes = drawn.figure.subplots()
         extent = (0.5, count + 0.5, count - 0.5, -0.5)
         image = axes.imshow(
             shares, cmap="Blues", vmin=0, aspect="auto", extent=extent, interpolation="nearest"
         )
-        axes.set_yticks(range(count), markers)
+        axes.set_yticks(range(count), list(map(shortened, markers)))
         axes.set_xlabel("position")
         axes.locator_params(axis="x", integer=True)
-        drawn.figure.colorbar(image, label="share of draws")
+        drawn.figure.colorbar(image, label="share of resampled cohorts")
     return drawn.address
 
 

@@ -115,7 +115,8 @@ def find_order(
             notes + checks.sample_notes(len(table), resamples, len(drawn)),
         )
         if folder:
-            write(folder, result, drawn, {name: sums for name, (_, sums) in controls.items()})
+            by_chance = {name: sums for name, (_, sums) in controls.items()}
+            write(folder, read.name, result, drawn, by_chance)
     return result
 
 
@@ -128,7 +129,9 @@ def order_table(tests: Sequence[str], fit: Fit, drawn: Array) -> pd.DataFrame:
     return table.sort_values("position", ignore_index=True)
 
 
-def write(folder: Path, result: Order, drawn: Array, by_chance: dict[str, Array]) -> None:
+def write(
+    folder: Path, data: str, result: Order, drawn: Array, by_chance: dict[str, Array]
+) -> None:
     for name in TABLES:
         if (table := getattr(result, name)) is not None:
             indexed = table.index.name is not None
@@ -136,4 +139,4 @@ def write(folder: Path, result: Order, drawn: Array, by_chance: dict[str, Array]
     figures = ("residual", "residual_bound", "explained", "total", "proven")
     fit = pd.DataFrame([{name: getattr(result.fit, name) for name in figures}])
     write_summary(fit, folder / "fit.csv")
-    order_page(folder, vars(result), result.verdict, drawn, by_chance)
+    order_page(folder, data, vars(result), result.verdict, drawn, by_chance)

@@ -9,7 +9,7 @@ from leanplex.cells.ranks import standardise
 from leanplex.cells.sample import Array, Cells, spaced_rows
 from leanplex.cells.scaling import Scale, relative_gains
 from leanplex.evaluation.scores import Comparison
-from leanplex.report.drawing import BLUE, GREY, ORANGE, dots, picture
+from leanplex.report.drawing import BLUE, GREY, dots, picture
 
 SHOWN_CELLS = 4000
 EMBEDDED_CELLS = 600
@@ -99,19 +99,6 @@ def tsne(points: Array) -> Array:
     method = TSNE(perplexity=min(15, len(points) / 4), max_iter=300, angle=0.8, random_state=0)
     with threadpool_limits(1):  # The map must not depend on the number of threads.
         return np.asarray(method.fit_transform(points))
-
-
-def loss_by_round(cells: Cells, losses: Mapping[int, Array]) -> str:
-    places, columns = np.asarray(cells.positions), min(len(losses), 4)
-    lines = -(-len(losses) // columns)
-    with picture(2.4 * columns, 2.5 * lines) as drawn:
-        for place, (turn, lost) in enumerate(losses.items(), 1):
-            axes = drawn.figure.add_subplot(lines, columns, place)
-            dots(axes, places[spaced_rows(len(places), SHOWN_CELLS)], "#d5d9de")
-            gone = places[lost][spaced_rows(lost.sum(), SHOWN_CELLS)]
-            axes.plot(*gone.T, ".", color=ORANGE, markersize=2.5, rasterized=True)
-            axes.set_title(f"round {turn}: {lost.sum():,} cells lost")
-    return drawn.address
 
 
 def matched_levels(truth: Array, imputed: Array) -> tuple[Array, Array]:

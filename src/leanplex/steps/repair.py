@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from leanplex.cells.channels import Channel
 from leanplex.cells.damage import Rounds
 from leanplex.cells.failures import failed_channels
 from leanplex.cells.sample import Array, Cells
@@ -18,27 +18,26 @@ from leanplex.io.output import project_writer as writer
 from leanplex.io.output.folder import output_folder
 from leanplex.io.project.opening import Input, Project, open_project
 from leanplex.io.project.pilot import read_parts
-from leanplex.io.project.places import REPAIRS
 from leanplex.io.project.source import Part, Source
-from leanplex.io.sheets.base import Sheet, write_summary
-from leanplex.io.tables.base import Edit
-from leanplex.report.repair import repair_page
+from leanplex.io.sheets.base import Sheet
+from leanplex.steps.repair_output import (
+    Repair,
+    Repaired,
+    channel_notes,
+    edit_of,
+    repairs_of,
+    summary_of,
+    write_page,
+    write_table,
+)
 from leanplex.trust.check import FEWEST_CELLS
-from leanplex.trust.model import rounded
 
 FEWEST_INTACT = 200
 MOSTLY_LOST = 0.5
-
-
-@dataclass(frozen=True, eq=False)
-class Repair:
-    """By sample: `repairs` as in qc/, the CellIDs `left_out`, and, with no folder, the `tables`."""
-
-    summary: pd.DataFrame
-    notes: list[str]
-    repairs: dict[str, pd.DataFrame] = field(default_factory=dict)
-    left_out: dict[str, Array] = field(default_factory=dict)
-    tables: dict[str, Any] = field(default_factory=dict)
+NO_ROUNDS = (
+    "No later round repeats the nuclear stain, so lost tissue could not be looked for. If one "
+    "does, give --markers a sheet with a cycle_number column."
+)
 
 
 def repair(
@@ -46,6 +45,8 @@ def repair(
     out: Path | str | None = None,
     *,
     failed: Sequence[str] = (),
+    all_markers: bool = False,
+    keep_cells: bool = False,
     samples: Sheet | None = None,
     markers: Sheet | None = None,
     seed: int = 0,
@@ -53,66 +54,79 @@ def repair(
 ) -> Repair:
     """Fill lost values from the intact cells of the same data, and change nothing else.
 
-    `failed` names channels to fill as `MARKER` or `SAMPLE:MARKER`. With `out`, write a new MCMICRO
-    project there. Otherwise return the tables in memory.
+    `failed` names channels to fill as `MARKER` or `SAMPLE:MARKER`. Poor fills are written only with
+    `all_markers`. A cell that cannot be completed is left out, or with `keep_cells` has empty
+    values. With `out`, write a new MCMICRO project there. Otherwise return the tables in memory.
     """
     project = open_project(damaged, samples=samples, markers=markers)
-    inputs, settings = [*project.inputs, project.root], {"failed": failed, "seed": seed}
+    settings = {"failed": failed, "all_markers": all_markers, "keep_cells": keep_cells}
     with output_folder(
-        out, "repair", writes=writer.WRITES, inputs=inputs, settings=settings, overwrite=overwrite
+        out,
+        "repair",
+        writes=writer.WRITES,
+        inputs=[*project.inputs, project.root],
+        settings=settings | {"seed": seed},
+        overwrite=overwrite,
     ) as folder:
         channels = [c for c in project.sources[0].channels if c.name not in project.imputed]
         read = read_parts(project.sources, [channel.name for channel in channels])
-        parts = [part for _, part in read]
-        require_enough([part.cells for part in parts], project)
-        failures = failed_channels([part.cells for part in parts], failed)
-        cells = list(map(without_failed, parts, failures, strict=True))
-        kinds = np.array([channel.kind for channel in channels])
-        gone = [mostly_lost(sample, np.isin(kinds, ["antibody", "nuclear"])) for sample in cells]
-        # A faded nuclear stain is the evidence of loss, so it stays as measured.
-        gaps = [
-            np.where(kinds == "repeat", np.isnan(part.measured), np.isnan(sample.intensities))
-            & ~out[:, None]
-            for part, sample, out in zip(parts, cells, gone, strict=True)
-        ]
-        filled = fill(cells, gaps, kinds != "repeat", project, seed)
-
-        notes = [] if Rounds.of(channels).later else [NO_ROUNDS]
-        notes += [
-            f"{sample.sample}: {listed(sorted(names))} was filled on the other samples' scale."
-            for sample, names in zip(cells, failures, strict=True)
-            if names
-        ]
-        result = Repair(summary_of(parts, filled, gone), notes)
+        repaired = compute(project, read, channels, failed, seed, all_markers, keep_cells)
         table_names = writer.table_names(project)
+        by_name = {
+            r.source.qc_name(table_names[r.source], r.part.cells.sample): r for r in repaired
+        }
+        result = Repair(
+            pd.DataFrame(map(summary_of, repaired)),
+            [NO_ROUNDS] * (not Rounds.of(channels).later) + channel_notes(repaired),
+            {name: repairs_of(sample) for name, sample in by_name.items()},
+            {name: np.asarray(r.part.cells.ids)[r.left_out] for name, r in by_name.items()},
+            {},
+        )
         for source, name in table_names.items():
-            own = [number for number, (owner, _) in enumerate(read) if owner is source]
-            spelling = source.find(cells[0].markers)
-            edit = edit_of(source, [(parts[n], filled[n], gone[n]) for n in own], spelling, project)
-            for number in own:
-                part, key = parts[number], source.qc_name(name, parts[number].cells.sample)
-                result.repairs[key] = repairs_of(part, filled[number], spelling)
-                result.left_out[key] = np.asarray(part.cells.ids)[gone[number]]
-                if folder:
-                    where = folder, source, name, part.cells.sample
-                    result.repairs[key].to_parquet(writer.qc_path(*where, REPAIRS), index=False)
-                    left_out = pd.DataFrame({"CellID": result.left_out[key]})
-                    write_summary(left_out, writer.qc_path(*where, "left_out.csv"))
+            own = [sample for sample in repaired if sample.source is source]
             if folder:
-                writer.write_table(folder, source, name, edit)
+                write_table(folder, name, own, edit_of(own, project))
             else:
-                result.tables[source.name if source.primary else name] = source.table.edited(edit)
+                edited = source.table.edited(edit_of(own, project))
+                result.tables[source.name if source.primary else name] = edited
         if folder:
-            writer.write_marker_sheet(folder, writer.marker_sheet(project.sources[0], []))
+            writer.write_marker_sheet(folder, project.sources[0].sheet_with({}))
             writer.write_surroundings(folder, project, {p.cells.sample: s for s, p in read})
-            repair_page(folder, vars(result), [(part.cells, part.losses) for part in parts])
+            write_page(folder, project.name, result, repaired)
     return result
 
 
-NO_ROUNDS = (
-    "No later round repeats the nuclear stain, so lost tissue could not be looked for. If one "
-    "does, give --markers a sheet with a cycle_number column."
-)
+def compute(
+    project: Project,
+    read: Sequence[tuple[Source, Part]],
+    channels: Sequence[Channel],
+    failed: Sequence[str],
+    seed: int,
+    all_markers: bool,
+    keep_cells: bool,
+) -> list[Repaired]:
+    parts, kinds = [part for _, part in read], np.array([channel.kind for channel in channels])
+    require_enough([part.cells for part in parts], project)
+    failures = failed_channels([part.cells for part in parts], failed)
+    samples = list(map(without_failed, parts, failures, strict=True))
+    gone = [mostly_lost(cells, np.isin(kinds, ["antibody", "nuclear"])) for cells in samples]
+    # A faded nuclear stain is the evidence of loss, so it stays as measured.
+    gaps = [
+        np.where(kinds == "repeat", np.isnan(part.measured), np.isnan(cells.intensities))
+        for part, cells in zip(parts, samples, strict=True)
+    ]
+    wanted = [gap & ~out[:, None] for gap, out in zip(gaps, gone, strict=True)]
+    estimates = fill(samples, wanted, kinds != "repeat", project, seed)
+    repaired = []
+    for (source, part), gap, left_out, fills in zip(read, gaps, gone, estimates, strict=True):
+        poor = [filled for filled in fills if filled.grade == "poor" and not all_markers]
+        for filled in poor:
+            left_out[filled.rows] |= not filled.whole_channel
+        left_out &= not keep_cells
+        written = [f.take(~left_out[f.rows]) for f in fills if f not in poor]
+        written = [filled for filled in written if len(filled.rows)]
+        repaired.append(Repaired(source, part, gap, written, poor, left_out))
+    return repaired
 
 
 def require_enough(samples: Sequence[Cells], project: Project) -> None:
@@ -170,54 +184,3 @@ def fill(
             lost = gaps[filled.sample][:, list(markers).index(filled.marker)]
             by_sample[filled.sample].append(filled.take(lost))
     return by_sample
-
-
-def edit_of(
-    source: Source,
-    samples: Sequence[tuple[Part, Sequence[Filled], Array]],
-    spelling: dict[str, str],
-    project: Project,
-) -> Edit:
-    kept = np.ones(sum(len(part.rows) for part, _, _ in samples), bool)
-    replaced: dict[str, Array] = defaultdict(lambda: np.full(len(kept), np.nan))
-    for part, fills, gone in samples:
-        kept[part.rows[gone]] = False
-        for filled in fills:
-            column = source.table.columns.named[spelling[filled.marker]]
-            replaced[column][part.rows[filled.rows]] = rounded(filled.value)
-    header = writer.in_order_of(source.table.header, project.sources[0].table.header)
-    return Edit(header, replaced=dict(replaced), kept=kept)
-
-
-def repairs_of(part: Part, fills: Sequence[Filled], spelling: dict[str, str]) -> pd.DataFrame:
-    def frame(filled: Filled) -> pd.DataFrame:
-        value = rounded(filled.value)
-        return pd.DataFrame(
-            {
-                "CellID": np.asarray(part.cells.ids)[filled.rows],
-                "marker_name": pd.array([spelling[filled.marker]] * len(value), "string"),
-                "original": part.measured[filled.rows, part.cells.markers.index(filled.marker)],
-                "value": value,
-                "low": np.minimum(filled.low, value),
-                "high": np.maximum(filled.high, value),
-                "grade": pd.array([filled.grade] * len(value), "string"),
-            }
-        )
-
-    nothing = Filled(0, part.cells.markers[0], "", np.empty(0, int), *np.empty((3, 0)))
-    return pd.concat(map(frame, fills or [nothing]), ignore_index=True)
-
-
-def summary_of(
-    parts: Sequence[Part], filled: Sequence[Sequence[Filled]], gone: Sequence[Array]
-) -> pd.DataFrame:
-    return pd.DataFrame(
-        {
-            "sample": part.cells.sample,
-            "cells": len(part.cells),
-            "cells_repaired": len(set().union(*(fill.rows for fill in fills))),
-            "values_filled": sum(len(fill.rows) for fill in fills),
-            "cells_left_out": int(out.sum()),
-        }
-        for part, fills, out in zip(parts, filled, gone, strict=True)
-    )
