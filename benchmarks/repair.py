@@ -57,7 +57,7 @@ def compare(data, name, seed):
         }
 
     start = time.process_time()
-    result = leanplex.repair({"sample": damaged}, markers=sheet)
+    result = leanplex.repair({"sample": damaged}, markers=sheet, all_markers=True)
     repairs = result.repairs["sample"]
     rows = {"Leanplex": scored(np.log1p(result.tables["sample"][lost.columns]), start)}
     found, hit = set(repairs["CellID"]), set(table["CellID"][lost.any(axis=1)])

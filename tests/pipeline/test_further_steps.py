@@ -71,7 +71,7 @@ def test_repaired_values_stay_out_of_a_later_step(pipeline, apart, model, unseen
     table.loc[:9, marker] = np.nan
     # Its repairs are on record under the names of its images, which no file name tells.
     table["imageid"] = np.where(table.index % 2, "odd", "even")
-    leanplex.repair(table, tmp_path / "repaired")
+    leanplex.repair(table, tmp_path / "repaired", all_markers=True)
     pipeline("--step", "evaluate", "--input", tmp_path / "repaired", "--model", model)
 
     metrics = pd.read_csv(tmp_path / "results/evaluate/metrics.csv", index_col="marker_name")
