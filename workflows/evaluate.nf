@@ -1,24 +1,20 @@
-include { LEANPLEX_EVALUATE                                 } from '../modules/leanplex/evaluate/main'
-include { flags ; readsPixels ; stageable ; usesGpu ; whole } from './utils/inputs'
+include { LEANPLEX_EVALUATE              } from '../modules/leanplex/evaluate/main'
+include { LEANPLEX_TASK as LEANPLEX_PLAN } from '../modules/leanplex/task/main'
+include { batches ; own ; planning       } from './utils/inputs'
 
 workflow EVALUATE {
     take:
     projects // [meta, project] from OPEN
     model    // a value channel with model.leanplex
-    options  // those of `leanplex evaluate`, such as [gates: file('gates.csv')]
+    options  // those of `leanplex evaluate`
 
     main:
-    pixels = model.map { path -> readsPixels(path) }
-    LEANPLEX_EVALUATE(
-        whole(projects.combine(pixels).map { meta, project, networks -> [meta + [gpu: usesGpu(options, networks)], project] }, pixels),
-        model,
-        channel.value([stageable(options.cell_types), stageable(options.gates)]),
-        channel.value(flags(options.subMap('device'))),
-    )
-    results = LEANPLEX_EVALUATE.out.results.map { meta, folder -> [meta - meta.subMap('gpu'), folder] }
+    inputs = batches(LEANPLEX_PLAN(planning('evaluate', projects, model, options)))
+    LEANPLEX_EVALUATE(inputs.files, inputs.sheets, model)
+    results = own(LEANPLEX_EVALUATE.out.results)
     versions = LEANPLEX_EVALUATE.out.versions
 
     emit:
-    results  // [meta, folder]
+    results
     versions
 }

@@ -1,84 +1,43 @@
-include { LEANPLEX_SUMMARISE                          } from '../modules/leanplex/summarise/main'
-include { BATCHES as SURVEY ; BATCHES as FILL         } from './batches'
-include { addressesOf ; flags ; readsPixels ; usesGpu } from './utils/inputs'
-include { keyOf ; remember ; remembered               } from './utils/ledger'
-include { at ; stamp                                  } from './utils/storage'
+include { LEANPLEX_ADAPT                                                                                  } from '../modules/leanplex/adapt/main'
+include { LEANPLEX_IMPUTE ; LEANPLEX_IMPUTE as LEANPLEX_SURVEY ; LEANPLEX_IMPUTE as LEANPLEX_IMPUTE_ALONE } from '../modules/leanplex/impute/main'
+include { LEANPLEX_TASK as LEANPLEX_PLAN ; LEANPLEX_TASK as LEANPLEX_SUMMARISE                            } from '../modules/leanplex/task/main'
+include { answers ; ask ; at ; batches ; existing ; own ; planning ; stageable ; staged ; taskOf          } from './utils/inputs'
 
-// A project's samples, each with its rows and the state of its files.
-def samplesOf(project, pixels) {
-    def stamps = [:].withDefault { address -> stamp(at(address)) }
-    def sheets = [project.samples, project.markers].collect { path -> path == null ? null : [path.toUriString(), stamp(path)] }
-    return project.rows.indices.groupBy { number -> project.rows[number].sample }.collect { name, numbers ->
-        def files = addressesOf(project, numbers, pixels ? numbers : []).collectEntries { address -> [address, stamps[address]] }
-        def absent = files.find { _address, state -> state == null }?.key
-        def rows = project.rows[numbers]
-        [
-            name: name,
-            numbers: numbers,
-            bytes: rows.sum { row -> files[row.table]?.bytes ?: 0 },
-            cause: absent ? "${absent} does not exist, or cannot be read. Check the path.".toString() : null,
-            key: keyOf([rows, project.table_names[numbers], project.links.findAll { _name, image -> image in rows.image }, files, sheets]),
-        ]
-    }
+def withSizes(project) {
+    def sizes = existing(project.rows.table).collectEntries { address -> [address, at(address).size()] }
+    return project + [bytes: project.rows.collect { row -> sizes[row.table] ?: 0 }]
 }
 
-// The first few samples, and a few from all over, in case a whole stretch is bad.
-def surveyed(samples) {
-    return (samples.take(4) + samples.collate(samples.size().intdiv(4) + 1).collect { stretch -> stretch.last() }).unique(false)
+// The job with further files to stage, and with further fields.
+def adding(job, addresses, fields) {
+    return job + fields + [files: (job.files ?: [:]) + [sheet: (job.files?.sheet ?: []) + addresses]]
 }
 
-// The first that imputes the same markers as most do, so that an odd first table fails alone.
-def leading(outcomes) {
-    return outcomes.findAll { outcome -> outcome.pattern }.groupBy { outcome -> outcome.pattern.added.toSet() }.values().max { alike -> alike.size() }?.first()
+// conf/base.config lets the run go on without an expendable task that is killed for good.
+def expendable(meta, job) {
+    return [taskOf(meta, job)[0] + [expendable: true, tables: job.table_names], job]
 }
 
-// At most 25 to a batch, which bounds the work that one dead task loses.
-def packed(samples, megabytes) {
-    def batches = []
-    samples.each { sample ->
-        if (!batches || batches.last().size() == 25 || batches.last().bytes.sum() + sample.bytes >= megabytes * 1e6) {
-            batches << []
-        }
-        batches.last() << sample
-    }
-    return batches
+def modelsOf(tasks) {
+    return tasks.map { _meta, job -> stageable(at(job.model)) }
 }
 
-def inOrderOf(samples, outcomes) {
-    def bySample = outcomes.collectEntries { outcome -> [outcome.sample, outcome] }
-    return samples.collect { sample -> bySample[sample.name] }.findAll()
-}
+// It is here because 25.04's strict parser lets only one file include a module.
+workflow ADAPT {
+    take:
+    projects // [meta, project] from OPEN
+    model    // a value channel with model.leanplex
+    options  // those of `leanplex adapt`
 
-// Once the survey is in: the outcomes that are known already, and the batches still to run.
-def planned(job, survey, megabytes) {
-    def lead = leading(inOrderOf(job.samples, survey))
-    def known = job.samples.findAll { sample -> sample.cause }.collect { sample -> [sample: sample.name, cause: sample.cause] }
-    def sound = job.samples.findAll { sample -> !sample.cause }
-    if (!lead) {
-        def untried = sound.collect { sample -> [sample: sample.name, cause: 'Not tried, because every sample that was tried failed.'] }
-        return job + [known: known + untried + survey, batches: []]
-    }
-    def shared = [lead.settings, lead.setup, lead.pattern.subMap('header', 'added', 'sheet')]
-    def earlier = remembered()
-    def keyed = sound.collect { sample -> sample + [key: keyOf([sample.key, shared])] }
-    def kept = keyed.collect { sample -> earlier[sample.key] }.findAll()
-    if (kept) {
-        log.info("${kept.size()} of ${job.samples.size()} samples are imputed already, and are kept.")
-    }
-    def batches = packed(keyed.findAll { sample -> !earlier[sample.key] }, megabytes).collect { samples ->
-        // The run's name keeps a batch that held a failure from coming back out of Nextflow's cache.
-        job + [meta: job.meta + [run: workflow.runName], samples: samples, pattern: lead.pattern]
-    }
-    return job + [known: known + kept, batches: batches, lead: lead]
-}
+    main:
+    inputs = batches(LEANPLEX_PLAN(planning('adapt', projects, model, options)))
+    LEANPLEX_ADAPT(inputs.files, inputs.sheets, model)
+    results = own(LEANPLEX_ADAPT.out.results)
+    versions = LEANPLEX_ADAPT.out.versions
 
-// Tables that name their own samples can clash with another's, and one would replace the other's files.
-def withoutClashes(outcomes) {
-    def writers = outcomes.collectMany { outcome -> outcome.files ?: [] }.countBy { name -> name }
-    return outcomes.collect { outcome ->
-        def shared = outcome.files?.find { name -> writers[name] > 1 }
-        shared ? [sample: outcome.sample, cause: "Another table would also write ${shared}. Rename the sample in one.".toString()] : outcome
-    }
+    emit:
+    results
+    versions
 }
 
 workflow IMPUTE {
@@ -89,57 +48,48 @@ workflow IMPUTE {
     megabytes // of tables in one task
 
     main:
-    jobs = projects.combine(model).map { meta, project, path ->
-        def networks = readsPixels(path)
-        def pixels = networks || options.images == true
-        def links = options.images ? project.links : [:]
-        [meta, [meta: [project: meta, gpu: usesGpu(options, networks)], project: project, samples: samplesOf(project, pixels), pixels: pixels, links: links]]
+    sized = projects.map { meta, project -> [meta, withSizes(project) + [batch_mb: megabytes]] }
+    manifests = answers(LEANPLEX_PLAN(planning('impute', sized, model, options)))
+
+    // A slide with controls gets a model of its own.
+    controls = staged(manifests.flatMap { meta, manifest -> manifest.controls.collect { job -> taskOf(meta, job) } })
+    LEANPLEX_ADAPT(controls.files, controls.sheets, model)
+    adapted = LEANPLEX_ADAPT.out.model.map { meta, path -> [meta.project, [meta.slide, path.toUriString()]] }.groupTuple()
+    ready = manifests.join(adapted, remainder: true).combine(model).map { meta, manifest, pairs, pilots ->
+        [meta, manifest, [adapted: new TreeMap((pairs ?: []).collectEntries()), model: pilots.toUriString()]]
     }
 
     // Every table follows one table's column order and marker sheet. The survey chooses which.
-    SURVEY(
-        jobs
-            .map { _meta, job -> job + [samples: surveyed(job.samples.findAll { sample -> !sample.cause }), pixels: false] }
-            .filter { batch -> batch.samples },
-        model,
-        channel.value(flags(options)),
-    )
-    plans = jobs
-        .join(SURVEY.out.outcomes.groupTuple(), remainder: true)
-        .map { meta, job, survey -> [meta, planned(job, survey?.flatten() ?: [], megabytes)] }
+    few = staged(ready.map { meta, manifest, models -> taskOf(meta, adding(manifest.survey, models.adapted.values(), models)) })
+    LEANPLEX_SURVEY(few.files, few.sheets, model)
+    surveyed = ready.join(own(LEANPLEX_SURVEY.out.results)).map { meta, manifest, models, folder -> [meta, manifest, models, folder.resolve('result.json').text] }
 
-    FILL(plans.flatMap { _meta, plan -> plan.batches }, model, channel.value(flags(options)))
-    gathered = FILL.out.outcomes
-        .map { meta, outcomes -> [meta, remember(outcomes)] }
-        .mix(plans.map { meta, plan -> [meta, plan.known] })
-        .groupTuple()
-        .join(plans)
-        .map { meta, outcomes, plan -> [meta, withoutClashes(inOrderOf(plan.samples, outcomes.flatten())), plan.lead] }
-        .branch { _meta, outcomes, _lead ->
-            some: outcomes.any { outcome -> !outcome.cause }
-            none: true
-        }
-
-    LEANPLEX_SUMMARISE(
-        gathered.some.map { meta, outcomes, lead ->
-            def told = outcomes.collect { outcome -> outcome.subMap('sample', 'cause', 'checks', 'about') }
-            [meta, groovy.json.JsonOutput.toJson(lead.subMap('settings', 'pattern') + [outcomes: told])]
-        },
-        model,
-    )
-    results = gathered.some
-        .join(LEANPLEX_SUMMARISE.out.results)
-        .map { meta, outcomes, _lead, summary ->
-            [meta, outcomes.findAll { outcome -> !outcome.cause }.collect { outcome -> at(outcome.batch).resolve(outcome.folder) } + [summary]]
-        }
-        .mix(gathered.none.map { meta, _outcomes, _lead -> [meta, []] })
-    failures = gathered.some.mix(gathered.none).map { meta, outcomes, _lead ->
-        [meta, outcomes.collectEntries { outcome -> outcome.cause ? [(outcome.sample): outcome.cause] : outcome.refused }]
+    together = surveyed.flatMap { meta, manifest, models, survey ->
+        manifest.batches.collect { job -> expendable(meta, job + [survey: survey, model: models.adapted[job.slide ?: ''] ?: models.model]) }
     }
-    versions = SURVEY.out.versions.mix(FILL.out.versions, LEANPLEX_SUMMARISE.out.versions).unique { path -> path.text }
+    inputs = staged(together)
+    LEANPLEX_IMPUTE(inputs.files, inputs.sheets, modelsOf(together))
+    // Each sample of a batch that was killed gets a task of its own.
+    alone = together.join(LEANPLEX_IMPUTE.out.results, remainder: true).flatMap { meta, batch, folder ->
+        folder != null ? [] : batch.alone.collect { job -> expendable(meta.project, job + batch.subMap('survey', 'model')) }
+    }
+    singles = staged(alone)
+    LEANPLEX_IMPUTE_ALONE(singles.files, singles.sheets, modelsOf(alone))
+    done = own(LEANPLEX_IMPUTE.out.results.mix(LEANPLEX_IMPUTE_ALONE.out.results)).groupTuple()
+
+    summaries = surveyed.join(done, remainder: true).map { meta, manifest, models, survey, folders ->
+        def results = (folders ?: []).collect { folder -> folder.resolve('result.json').toUriString() }.sort()
+        ask(meta, adding(manifest.summary, results + models.adapted.values() + models.model, models + [survey: survey, results: results]))
+    }
+    LEANPLEX_SUMMARISE(summaries)
+    results = done.join(LEANPLEX_SUMMARISE.out).map { meta, folders, answer -> [meta, folders + [answer.resolve('project')]] }
+    models = LEANPLEX_ADAPT.out.results.map { meta, folder -> [meta.project, meta.folder, folder] }
+    failures = answers(LEANPLEX_SUMMARISE.out).map { meta, answer -> [meta, answer.failures] }
+    versions = LEANPLEX_ADAPT.out.versions.mix(LEANPLEX_SURVEY.out.versions, LEANPLEX_IMPUTE.out.versions)
 
     emit:
-    results  // [meta, folders that merge into the project]
-    failures // [meta, the cause for each sample that failed or was refused]
+    results  // they merge into the project
+    models   // what `adapt` wrote for each slide
+    failures // the cause for each sample with no table
     versions
 }

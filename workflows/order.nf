@@ -1,5 +1,6 @@
-include { LEANPLEX_ORDER            } from '../modules/leanplex/order/main'
-include { flags ; stageable ; whole } from './utils/inputs'
+include { LEANPLEX_ORDER                 } from '../modules/leanplex/order/main'
+include { LEANPLEX_TASK as LEANPLEX_PLAN } from '../modules/leanplex/task/main'
+include { batches ; own ; planning       } from './utils/inputs'
 
 workflow ORDER {
     take:
@@ -7,15 +8,12 @@ workflow ORDER {
     options  // those of `leanplex order`
 
     main:
-    LEANPLEX_ORDER(
-        whole(projects, channel.value(false)),
-        channel.value(stageable(options.partition)),
-        channel.value(flags(options + [partition: null])),
-    )
-    results = LEANPLEX_ORDER.out.results
+    inputs = batches(LEANPLEX_PLAN(planning('order', projects, channel.value([]), options)))
+    LEANPLEX_ORDER(inputs.files, inputs.sheets)
+    results = own(LEANPLEX_ORDER.out.results)
     versions = LEANPLEX_ORDER.out.versions
 
     emit:
-    results  // [meta, folder]
+    results
     versions
 }

@@ -1,5 +1,6 @@
-include { LEANPLEX_PHENOTYPE          } from '../modules/leanplex/phenotype/main'
-include { flags ; readsPixels ; whole } from './utils/inputs'
+include { LEANPLEX_PHENOTYPE             } from '../modules/leanplex/phenotype/main'
+include { LEANPLEX_TASK as LEANPLEX_PLAN } from '../modules/leanplex/task/main'
+include { batches ; own ; planning       } from './utils/inputs'
 
 workflow PHENOTYPE {
     take:
@@ -8,15 +9,12 @@ workflow PHENOTYPE {
     options  // those of `leanplex phenotype apply`
 
     main:
-    LEANPLEX_PHENOTYPE(
-        whole(projects, model.map { path -> readsPixels(path) }),
-        model,
-        channel.value(flags(options)),
-    )
-    results = LEANPLEX_PHENOTYPE.out.results
+    inputs = batches(LEANPLEX_PLAN(planning('phenotype', projects, model, options)))
+    LEANPLEX_PHENOTYPE(inputs.files, inputs.sheets, model)
+    results = own(LEANPLEX_PHENOTYPE.out.results)
     versions = LEANPLEX_PHENOTYPE.out.versions
 
     emit:
-    results  // [meta, folder]
+    results
     versions
 }

@@ -1,18 +1,19 @@
-include { LEANPLEX_REPAIR } from '../modules/leanplex/repair/main'
-include { flags ; whole   } from './utils/inputs'
+include { LEANPLEX_REPAIR                } from '../modules/leanplex/repair/main'
+include { LEANPLEX_TASK as LEANPLEX_PLAN } from '../modules/leanplex/task/main'
+include { batches ; own ; planning       } from './utils/inputs'
 
-// One task, because a stain that failed on one sample is learned from the others.
 workflow REPAIR {
     take:
     projects // [meta, project] from OPEN
-    options  // those of `leanplex repair`, such as [failed: 'CD3']
+    options  // those of `leanplex repair`
 
     main:
-    LEANPLEX_REPAIR(whole(projects, channel.value(false)), channel.value(flags(options)))
-    results = LEANPLEX_REPAIR.out.results
+    inputs = batches(LEANPLEX_PLAN(planning('repair', projects, channel.value([]), options)))
+    LEANPLEX_REPAIR(inputs.files, inputs.sheets)
+    results = own(LEANPLEX_REPAIR.out.results)
     versions = LEANPLEX_REPAIR.out.versions
 
     emit:
-    results  // [meta, folder]
+    results
     versions
 }

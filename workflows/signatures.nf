@@ -1,5 +1,6 @@
-include { LEANPLEX_SIGNATURES       } from '../modules/leanplex/signatures/main'
-include { flags ; stageable ; whole } from './utils/inputs'
+include { LEANPLEX_SIGNATURES            } from '../modules/leanplex/signatures/main'
+include { LEANPLEX_TASK as LEANPLEX_PLAN } from '../modules/leanplex/task/main'
+include { batches ; own ; planning       } from './utils/inputs'
 
 workflow SIGNATURES {
     take:
@@ -8,16 +9,12 @@ workflow SIGNATURES {
     options  // those of `leanplex signatures`
 
     main:
-    LEANPLEX_SIGNATURES(
-        whole(projects, channel.value(true)),
-        model,
-        channel.value(stageable(options.regions)),
-        channel.value(flags(options + [regions: null])),
-    )
-    results = LEANPLEX_SIGNATURES.out.results
+    inputs = batches(LEANPLEX_PLAN(planning('signatures', projects, model, options)))
+    LEANPLEX_SIGNATURES(inputs.files, inputs.sheets, model)
+    results = own(LEANPLEX_SIGNATURES.out.results)
     versions = LEANPLEX_SIGNATURES.out.versions
 
     emit:
-    results  // [meta, folder]
+    results
     versions
 }

@@ -5,28 +5,14 @@ def quote(value) {
     return "'" + value.toString().replace("'", "'\\''") + "'"
 }
 
-def words(values) {
-    return values.collect { value -> quote(value) }.join(' ')
-}
-
-// An option for each of the files that is given.
-def fileOptions(files) {
-    return words(files.findAll { _name, file -> file instanceof Path }.collect { name, file -> "--${name}=${file}" })
-}
-
-// Limits the threads, writes versions.yml, and makes the staged files an INPUT: samplesheet.csv.
-def begin(task, layout, files) {
+// Runs a step on the staged files with the task's threads, and writes versions.yml.
+def leanplex(task, step, meta, folder) {
     // A cloud executor runs containers with no engine of Nextflow's.
     def contained = workflow.containerEngine || task.executor in ['awsbatch', 'google-batch']
-    def command = "python -m leanplex.pipeline begin ${words([task.process, contained ? task.container : ''])} ${words(files instanceof Path ? [files] : files)}"
-    return "export OMP_NUM_THREADS=${task.cpus}; printf %s ${quote(layout)} | ${command}"
+    def words = [step, meta.id, folder, task.process, contained ? task.container : '']
+    return "OMP_NUM_THREADS=${task.cpus} python -m leanplex.pipeline ${words.collect { word -> quote(word) }.join(' ')}"
 }
 
-// Images are not staged, so a task's links to them lead nowhere. Publishing makes the real ones.
-def dropLinks(folder) {
-    return "find ${quote(folder)} -type l -delete"
-}
-
-def stubVersions(task) {
-    return "printf '\"%s\":\\n    leanplex: stub\\n' ${quote(task.process)} > versions.yml"
+def stubbed(task, folder, files) {
+    return "mkdir -- ${quote(folder)}; touch -- ${quote(folder)}/{${files}}; printf '\"%s\":\\n    leanplex: stub\\n' ${quote(task.process)} > versions.yml"
 }

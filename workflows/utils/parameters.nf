@@ -104,7 +104,7 @@ def clashes(values) {
         return ['Give --step and --input, or try -profile test. See --help.']
     }
     def steps = stepsOf(values)
-    def takesModel = values.step in ['impute', 'evaluate', 'phenotype'] && !('design' in steps)
+    def takesModel = values.step in ['adapt', 'impute', 'compare', 'evaluate', 'phenotype'] && !('design' in steps)
     def takesPilot = steps.size() > 1 && !values.simulate
     def ignored = rules().findAll { _name, rule -> rule.steps && rule.steps.disjoint(steps) }.keySet()
     ignored += takesModel || values.step == 'signatures' ? [] : ['model']
@@ -118,6 +118,7 @@ def clashes(values) {
         takesModel && !values.model ? "--step ${values.step} needs --model${values.step == 'impute' ? ' or --pilot' : ''}." : null,
         values.step == 'signatures' && !values.model && !(values.label && values.normal) ? '--step signatures needs --model, or --label and --normal.' : null,
         values.step == 'order' && !(values.reference || values.partition) ? '--step order needs --reference or --partition.' : null,
+        values.step == 'compare' && !values.by ? '--step compare needs --by.' : null,
         values.simulate && !('design' in steps) ? '-profile test runs only --step design or impute.' : null,
         goals.size() > 1 ? "${goals.join(' and ')} exclude each other. Give one." : null,
     ].findAll()

@@ -1,37 +1,19 @@
 // pipeline_info/ is rewritten as the run goes, so that a run that fails or is killed has it too.
 
-include { writeJson ; writeText } from './storage'
-
 def startRecord(given) {
-    def record = [
-        status: 'unfinished',
-        leanplex: workflow.manifest.version,
-        commit: workflow.commitId,
-        nextflow: nextflow.version.toString(),
-        profile: workflow.profile,
-        run: workflow.runName,
-        session: workflow.sessionId.toString(),
-        started: workflow.start.toString(),
-        parameters: given.collectEntries { name, value -> [name, value instanceof Path ? value.toUriString() : value] },
-        failures: [:],
-    ]
-    return amend(given, record, [:])
+    def run = [status: 'unfinished', leanplex: workflow.manifest.version, commit: workflow.commitId, nextflow: nextflow.version.toString()]
+    run += [profile: workflow.profile, run: workflow.runName, session: workflow.sessionId.toString(), started: workflow.start.toString()]
+    def parameters = given.collectEntries { name, value -> [name, value instanceof Path ? value.toUriString() : value] }
+    return amend(given, run, [parameters: parameters, failures: [:], versions: [:]])
 }
 
+// `news.yaml` is a task's versions.yml.
 def amend(given, record, news) {
-    record.putAll(news)
+    def yaml = new org.yaml.snakeyaml.Yaml()
+    record.putAll(news.yaml ? [versions: (record.versions + yaml.load(news.yaml)).sort()] : news)
     def folder = given.outdir.resolve('pipeline_info')
-    writeJson(folder.resolve("${given.step}.json"), record)
-    if (news.versions) {
-        writeText(folder.resolve('versions.yml'), news.versions.collect { process, used ->
-            "\"${process}\":\n" + used.collect { name, version -> "    ${name}: ${version}\n" }.join()
-        }.join())
-    }
+    folder.mkdirs()
+    folder.resolve("${given.step}.json").write(groovy.json.JsonOutput.prettyPrint(groovy.json.JsonOutput.toJson(record)) + '\n', 'UTF-8')
+    folder.resolve('versions.yml').write(yaml.dumpAsMap(record.versions), 'UTF-8')
     return record
-}
-
-// Adds one task's versions.yml.
-def amendVersions(given, record, yaml) {
-    def versions = (record.versions ?: [:]) + new org.yaml.snakeyaml.Yaml().load(yaml)
-    return versions == record.versions ? record : amend(given, record, [versions: versions.sort()])
 }

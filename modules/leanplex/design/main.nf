@@ -1,4 +1,4 @@
-include { begin ; fileOptions ; quote ; stubVersions ; words } from '../shell'
+include { leanplex ; stubbed } from '../shell'
 
 process LEANPLEX_DESIGN {
     tag "${meta.id}"
@@ -8,34 +8,17 @@ process LEANPLEX_DESIGN {
     container "${task.ext.image ?: 'leanplex:0.1.0'}"
 
     input:
-    tuple val(meta), val(layout), path(files, stageAs: 'staged/file*'), path(samples, stageAs: 'samples/*'), path(markers, stageAs: 'markers/*')
-    tuple path(cell_types, stageAs: 'cell_types/*'), path(weights, stageAs: 'weights/*'), path(gates, stageAs: 'gates/*')
-    val options
+    tuple val(meta), path(table, stageAs: 'staged/table*/*'), path(image, stageAs: 'staged/image*/*'), path(mask, stageAs: 'staged/mask*/*')
+    path sheets, stageAs: 'staged/sheet*/*'
 
     output:
     tuple val(meta), path('*.design'), emit: results
     tuple val(meta), path('*.design/model.leanplex'), emit: model
     path 'versions.yml', emit: versions
 
-    when:
-    task.ext.when == null || task.ext.when
-
     script:
-    def args = task.ext.args ?: ''
-    def prefix = task.ext.prefix ?: meta.id
-    """
-    ${begin(task, layout, files)}
-    leanplex design samplesheet.csv -o ./${quote(prefix)}.design \\
-        ${fileOptions(samples: samples, markers: markers)} \\
-        ${fileOptions('cell-types': cell_types, weights: weights, gates: gates)} \\
-        ${words(options)} ${args}
-    """
+    "${leanplex(task, 'design', meta, "${task.ext.prefix ?: meta.id}.design")} ${task.ext.args ?: ''}"
 
     stub:
-    def prefix = task.ext.prefix ?: meta.id
-    """
-    mkdir ./${quote(prefix)}.design
-    touch ./${quote(prefix)}.design/{panel.csv,curve.csv,model.leanplex,report.html}
-    ${stubVersions(task)}
-    """
+    stubbed(task, "${task.ext.prefix ?: meta.id}.design", 'panel.csv,curve.csv,model.leanplex,report.html')
 }

@@ -12,32 +12,19 @@ tools:
 input:
 - meta:
     type: map
-    description: Has an id
-- layout:
-    type: string
-    description: JSON with "rows", the rows of a samplesheet, and "files", the name that the rows use
-      for each staged file
-- files:
+    description: Has an id, which names the sample if there is one table
+- table:
     type: file
-    description: The tables and their marker sheets, in the order of the layout
-- samples:
+    description: A cell table, or a list of them
+- image:
     type: file
-    description: The sheet for --samples, or []
-- markers:
+    description: Each table's image in the same order, or []
+- mask:
     type: file
-    description: The sheet for --markers, or []
-- cell_types:
+    description: Each table's cell mask in the same order, or []
+- sheets:
     type: file
-    description: The sheet for --cell-types, or []
-- weights:
-    type: file
-    description: The sheet for --weights, or []
-- gates:
-    type: file
-    description: The sheet for --gates, or []
-- options:
-    type: list
-    description: Options of `leanplex design`, such as ['--size=9']
+    description: A markers.csv, a samples.csv and the files that ext.args names, or []
 output:
 - results:
     type: directory

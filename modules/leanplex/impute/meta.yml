@@ -1,5 +1,5 @@
 name: leanplex_impute
-description: Impute the withheld markers of a batch of samples
+description: Impute the withheld markers of new samples
 keywords:
 - multiplexed imaging
 - imputation
@@ -12,32 +12,26 @@ tools:
 input:
 - meta:
     type: map
-    description: Has an id
-- layout:
-    type: string
-    description: JSON with "rows", the rows of a samplesheet, "files", the name that the rows use for
-      each staged file, and "names", each table's output name. Tables follow "pattern", or else the first
-      sound one. With no "names", each sample's pattern is reported and nothing is imputed
-- files:
+    description: Has an id, which names the sample if there is one table
+- table:
     type: file
-    description: The tables and their marker sheets, in the order of the layout
-- samples:
+    description: A cell table, or a list of them
+- image:
     type: file
-    description: The sheet for --samples, or []
-- markers:
+    description: Each table's image in the same order, or []
+- mask:
     type: file
-    description: The sheet for --markers, or []
+    description: Each table's cell mask in the same order, or []
+- sheets:
+    type: file
+    description: A markers.csv, a samples.csv and the files that ext.args names, or []
 - model:
     type: file
     description: model.leanplex
-- options:
-    type: list
-    description: Options of `leanplex impute`, such as ['--all-markers']
 output:
 - results:
     type: directory
-    description: outcomes.json, with each sample's checks or the cause of its failure, and a numbered
-      folder for each sample with its quantification/ and qc/. A refused sample has a check and no table
+    description: What `leanplex impute` writes
 - versions:
     type: file
     description: versions.yml

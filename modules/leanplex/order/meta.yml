@@ -1,5 +1,5 @@
 name: leanplex_order
-description: Order a cohort's markers by how they depend on reference markers
+description: Order markers by their correlation with reference markers
 keywords:
 - multiplexed imaging
 - imputation
@@ -12,26 +12,19 @@ tools:
 input:
 - meta:
     type: map
-    description: Has an id
-- layout:
-    type: string
-    description: JSON with "rows", the rows of a samplesheet, and "files", the name that the rows use
-      for each staged file
-- files:
+    description: Has an id, which names the sample if there is one table
+- table:
     type: file
-    description: The tables and their marker sheets, in the order of the layout
-- samples:
+    description: A cell table, or a list of them
+- image:
     type: file
-    description: The sheet for --samples, or []
-- markers:
+    description: Each table's image in the same order, or []
+- mask:
     type: file
-    description: The sheet for --markers, or []
-- partition:
+    description: Each table's cell mask in the same order, or []
+- sheets:
     type: file
-    description: For --partition, or []
-- options:
-    type: list
-    description: Further words of the command line
+    description: A markers.csv, a samples.csv and the files that ext.args names, or []
 output:
 - results:
     type: directory

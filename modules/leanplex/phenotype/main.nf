@@ -1,4 +1,4 @@
-include { begin ; fileOptions ; quote ; stubVersions ; words } from '../shell'
+include { leanplex ; stubbed } from '../shell'
 
 process LEANPLEX_PHENOTYPE {
     tag "${meta.id}"
@@ -6,32 +6,17 @@ process LEANPLEX_PHENOTYPE {
     container "${task.ext.image ?: 'leanplex:0.1.0'}"
 
     input:
-    tuple val(meta), val(layout), path(files, stageAs: 'staged/file*'), path(samples, stageAs: 'samples/*'), path(markers, stageAs: 'markers/*')
-    path model, stageAs: 'model/*'
-    val options
+    tuple val(meta), path(table, stageAs: 'staged/table*/*'), path(image, stageAs: 'staged/image*/*'), path(mask, stageAs: 'staged/mask*/*')
+    path sheets, stageAs: 'staged/sheet*/*'
+    path model, stageAs: 'staged/model/*'
 
     output:
     tuple val(meta), path('*.phenotype'), emit: results
     path 'versions.yml', emit: versions
 
-    when:
-    task.ext.when == null || task.ext.when
-
     script:
-    def args = task.ext.args ?: ''
-    def prefix = task.ext.prefix ?: meta.id
-    """
-    ${begin(task, layout, files)}
-    leanplex phenotype apply samplesheet.csv -o ./${quote(prefix)}.phenotype \\
-        ${fileOptions(model: model, samples: samples, markers: markers)} \\
-        ${words(options)} ${args}
-    """
+    "${leanplex(task, 'phenotype', meta, "${task.ext.prefix ?: meta.id}.phenotype")} ${task.ext.args ?: ''}"
 
     stub:
-    def prefix = task.ext.prefix ?: meta.id
-    """
-    mkdir ./${quote(prefix)}.phenotype
-    touch ./${quote(prefix)}.phenotype/{cell_types.csv,report.html}
-    ${stubVersions(task)}
-    """
+    stubbed(task, "${task.ext.prefix ?: meta.id}.phenotype", 'cell_types.csv,report.html')
 }

@@ -1,5 +1,5 @@
 name: leanplex_repair
-description: Fill in values that are empty or were lost with the tissue
+description: Fill in values that were lost with the tissue or a failed stain
 keywords:
 - multiplexed imaging
 - imputation
@@ -12,27 +12,23 @@ tools:
 input:
 - meta:
     type: map
-    description: Has an id
-- layout:
-    type: string
-    description: JSON with "rows", the rows of a samplesheet, and "files", the name that the rows use
-      for each staged file
-- files:
+    description: Has an id, which names the sample if there is one table
+- table:
     type: file
-    description: The tables and their marker sheets, in the order of the layout
-- samples:
+    description: A cell table, or a list of them
+- image:
     type: file
-    description: The sheet for --samples, or []
-- markers:
+    description: Each table's image in the same order, or []
+- mask:
     type: file
-    description: The sheet for --markers, or []
-- options:
-    type: list
-    description: Options of `leanplex repair`, such as ['--seed=1']
+    description: Each table's cell mask in the same order, or []
+- sheets:
+    type: file
+    description: A markers.csv, a samples.csv and the files that ext.args names, or []
 output:
 - results:
     type: directory
-    description: What `leanplex repair` writes, without the links to images and masks
+    description: What `leanplex repair` writes
 - versions:
     type: file
     description: versions.yml

@@ -1,5 +1,5 @@
 name: leanplex_signatures
-description: Learn disease signatures from one label a sample, or with a model apply them
+description: Learn or apply a signature of disease from images
 keywords:
 - multiplexed imaging
 - imputation
@@ -12,29 +12,22 @@ tools:
 input:
 - meta:
     type: map
-    description: Has an id
-- layout:
-    type: string
-    description: JSON with "rows", the rows of a samplesheet, and "files", the name that the rows use
-      for each staged file
-- files:
+    description: Has an id, which names the sample if there is one table
+- table:
     type: file
-    description: The tables and their marker sheets, in the order of the layout
-- samples:
+    description: A cell table, or a list of them
+- image:
     type: file
-    description: The sheet for --samples, or []
-- markers:
+    description: Each table's image in the same order, or []
+- mask:
     type: file
-    description: The sheet for --markers, or []
+    description: Each table's cell mask in the same order, or []
+- sheets:
+    type: file
+    description: A markers.csv, a samples.csv and the files that ext.args names, or []
 - model:
     type: file
-    description: For --model, or []
-- regions:
-    type: directory
-    description: For --regions, or []
-- options:
-    type: list
-    description: Further words of the command line
+    description: model.leanplex, or [] to learn one
 output:
 - results:
     type: directory

@@ -70,7 +70,7 @@ app.add_typer(order.app)
 app.add_typer(signatures.app, name="signatures")
 
 
-def main() -> None:
+def run(arguments: list[str] | None = None) -> None:
     # The libraries make many lasting objects. The collector would sift them often, and at exit.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
@@ -78,8 +78,12 @@ def main() -> None:
     log = logging.getLogger("leanplex")
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.setLevel(logging.INFO)
+    app(arguments, prog_name="leanplex")
+
+
+def main() -> None:
     try:
-        app(prog_name="leanplex")
+        run()
     except leanplex.InputError as error:
         printing.err.print(f"Error: {error}")
         sys.exit(options.MISTAKE)

@@ -1,1 +1,1 @@
-"""What Nextflow's tasks run: the steps, cut where the pipeline scatters and gathers."""
+"""What Nextflow's tasks run. Python decides what each task does, and Nextflow only stages files."""

@@ -1,116 +1,97 @@
-"""`python -m leanplex.pipeline TASK`. Every task starts with `begin`, so imports here are lazy."""
+"""`python -m leanplex.pipeline [STEP NAME OUT PROCESS IMAGE OPTION...]`: one task of Nextflow's.
+
+A step's module gives the arguments. The pipeline's own tasks give none, and have only their job.
+"""
 
 import json
 import sys
-from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
 
-import typer
-
-from leanplex.cli import options
+from leanplex.cli.options import MISTAKE
 from leanplex.errors import InputError
-from leanplex.io.output.folder import versions
+from leanplex.io.output.earlier import RECORD
+from leanplex.io.output.folder import files_under, versions, write_record
 from leanplex.pipeline import staging
-from leanplex.pipeline.plan import plan_file, plan_folder
+from leanplex.pipeline.staging import Job
 
-LAYOUT, VERSIONS = Path("layout.json"), Path("versions.yml")
-MISTAKE, OUT_OF_MEMORY = 2, 137
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-
-
-def layout() -> Any:
-    return json.loads(LAYOUT.read_bytes())
+# conf/base.config has these tried again.
+TRY_AGAIN, OUT_OF_MEMORY = 75, 137
+RESULT = "result.json"
 
 
-@app.command()
-def begin(
-    process: str, image: str, staged: Annotated[list[Path] | None, typer.Argument()] = None
-) -> None:
-    """Write versions.yml, and make the staged files an INPUT by the layout on standard input."""
+def run_step(step: str, name: str, folder: str, process: str, image: str, *options: str) -> None:
     used = versions() | ({"image": image} if image else {})
     lines = [f'"{process}":', *(f"    {name}: {json.dumps(text)}" for name, text in used.items())]
-    VERSIONS.write_text("\n".join(lines) + "\n")
+    Path("versions.yml").write_text("\n".join(lines) + "\n")
 
-    LAYOUT.write_bytes(sys.stdin.buffer.read())
-    given = layout()
-    rows = given.get("rows", [])
-    staging.restore(given.get("files", []), staged or [], rows, given.get("targets", {}))
-    staging.write_samplesheet(rows)
-    # A lone table may hold scores, not cells, so `order` must be given it as it came.
-    source = staging.local(rows[0]["table"]) if given.get("lone") else staging.SAMPLESHEET
-    Path("input.txt").write_text(str(source), encoding="utf-8")
+    out, job, models = Path(folder), staging.restore(), staging.staged("model")
+    arguments = staging.arguments(job) if job else staging.arguments_alone(name)
+    arguments += [f"--out={out}", *(f"--model={model}" for model in models), *options]
+    if job and "task" in job:
+        from leanplex.pipeline.batch import impute
 
+        out.mkdir()
+        result = impute(job, arguments, out)
+        (out / RESULT).write_text(json.dumps(result))
+        return
+    from leanplex.cli.main import run
 
-@app.command()
-def find(address: str) -> None:
-    """Print the plan of a staged file, or of a folder's listing."""
-    given = layout()
-    names, targets = given["names"], given["targets"]
-    plan = plan_file(address, targets) if given["files"] else plan_folder(address, names, targets)
-    print(json.dumps(plan))
-
-
-@app.command()
-def impute(
-    out: Path,
-    model: options.ModelFile,
-    all_markers: options.AllMarkers = False,
-    force: options.Force = False,
-    failed: options.FailedStains = None,
-    suffix: options.Suffix = "",
-    images: bool = False,
-    device: options.Device = "auto",
-    samples: options.Samples = None,
-    markers: options.Markers = None,
-) -> None:
-    """Impute a batch into OUT, and say in outcomes.json what became of each sample."""
-    from leanplex.imputation.devices import running_on
-    from leanplex.io.project.opening import open_project
-    from leanplex.pipeline.batch import outcomes
-    from leanplex.steps.impute_table import Job
-
-    stains = options.names(failed)
-    job = Job.of(
-        model, all_markers=all_markers, force=force, failed=stains, suffix=suffix, images=images
-    )
-    out.mkdir()
-    with running_on(device, needed=job.model.imputer.needs_pixels):
-        open_sheet = partial(open_project, samples=samples, markers=markers)
-        found = list(outcomes(out, job, layout(), open_sheet))
-    # A result is kept on -resume only if the settings, device, libraries and image are the same.
-    setup = [device, *VERSIONS.read_text().splitlines()[1:]]
-    record = {"settings": job.settings, "setup": setup, "outcomes": found}
-    (out / "outcomes.json").write_text(json.dumps(record))
+    learns = "learn" if step == "signatures" and not models else "apply"
+    try:
+        run([step, *[learns] * (step in ("phenotype", "signatures")), *arguments])
+    except SystemExit as end:
+        if end.code:
+            raise
+    if job:
+        # A task's links lead to files that were not staged. Publishing makes the real ones.
+        for link in filter(Path.is_symlink, map(out.joinpath, files_under(out))):
+            link.unlink()
+        write_record(out, json.loads((out / RECORD).read_bytes()) | {"input": job["input"]})
 
 
-@app.command()
-def summarise(out: Path, model: options.ModelFile) -> None:
-    """Write markers.csv, samples.csv, report.html and run.json of an imputed project."""
-    from leanplex.pipeline import batch
+def answer(job: Job, folder: Path) -> Job:
+    """Do one of the pipeline's own tasks. Those that write a project write it to `folder`."""
+    match job["task"]:
+        case "find":
+            from leanplex.pipeline.finding import find
 
-    batch.summarise(out, model, layout())
+            return find(job)
+        case "plan":
+            from leanplex.pipeline.manifest import manifest
 
+            return manifest(job)
+        case "summarise":
+            from leanplex.pipeline.batch import summarise
 
-@app.command()
-def simulate(out: Path, model: Path | None = None) -> None:
-    """Write simulated pilot cores or, given a model, new cores stained with its panel."""
+            folder.mkdir()
+            return summarise(job, folder)
+        case "make room":
+            from leanplex.pipeline.publishing import make_room
+
+            return make_room(job)
     from leanplex.io.model_file import load_model
     from leanplex.simulation import write_tma
     from leanplex.steps.demo import NEW_CORES, PILOT_CORES
 
-    if model:
-        write_tma(out, NEW_CORES, stained=load_model(model).panel)
-    else:
-        write_tma(out, PILOT_CORES)
+    models = map(staging.local, job["files"]["sheet"])
+    panel = next((load_model(model).panel for model in models), None)
+    write_tma(folder, NEW_CORES if panel else PILOT_CORES, stained=panel)
+    return {}
+
+
+def main() -> None:
+    try:
+        if sys.argv[1:]:
+            run_step(*sys.argv[1:])
+        elif job := staging.restore():
+            (out := Path("answer")).mkdir()
+            result = answer(job, out / "project")
+            (out / RESULT).write_text(json.dumps(result))
+    except (InputError, OSError, MemoryError) as error:
+        print(f"Error: {staging.as_given(str(error)) or 'out of memory.'}", file=sys.stderr)
+        passing = OUT_OF_MEMORY if isinstance(error, MemoryError) else TRY_AGAIN
+        sys.exit(MISTAKE if isinstance(error, InputError) else passing)
 
 
 if __name__ == "__main__":
-    try:
-        app()
-    except InputError as error:
-        print(f"Error: {error}", file=sys.stderr)
-        sys.exit(MISTAKE)
-    except MemoryError:
-        print("Error: out of memory.", file=sys.stderr)
-        sys.exit(OUT_OF_MEMORY)
+    main()

@@ -1,108 +1,78 @@
-"""`impute`, cut in two: a batch of samples that fail one by one, and the summary of all."""
+"""The three parts of `impute`, each as a task: survey, one batch of tables, and summary."""
 
-import shutil
-import traceback
-from collections.abc import Callable, Iterator
-from pathlib import Path
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path, PurePath
 from typing import Any
 
-import pandas as pd
+import typer
 
-from leanplex.errors import InputError
-from leanplex.io.model_file import load_model
-from leanplex.io.output import project_writer as writer
-from leanplex.io.output.folder import files_under, output_folder
-from leanplex.io.project.opening import Project
-from leanplex.io.sheets.marker_sheet import MarkerSheet
+from leanplex.cli import impute as command
+from leanplex.cli.options import names
+from leanplex.imputation.devices import running_on
+from leanplex.io.model_file import load_model, model_record
+from leanplex.io.output import folder as output
+from leanplex.io.output.project_writer import write_links
+from leanplex.io.project.opening import open_project
 from leanplex.memory import spilling_to
-from leanplex.pipeline import staging
-from leanplex.report.impute import impute_page
-from leanplex.steps.impute import Imputation
-from leanplex.steps.impute_table import Job, Pattern, Record
+from leanplex.pipeline.staging import Job, as_given, local
+from leanplex.steps import impute_plan, impute_summary
+from leanplex.steps.impute_table import Outcome, impute_tables
 
-Layout = dict[str, Any]
-
-
-def outcomes(
-    out: Path, job: Job, layout: Layout, open_sheet: Callable[[Path], Project]
-) -> Iterator[Record]:
-    """Each sample's outcome. A sample's files go to a numbered folder of its own under `out`."""
-    for number, sample in enumerate(dict.fromkeys(row["sample"] for row in layout["rows"])):
-        rows = [row for row in layout["rows"] if row["sample"] == sample]
-        folder = out / str(number)
-        try:
-            staging.write_samplesheet(rows)
-            project = open_sheet(staging.SAMPLESHEET)
-            outcome: Record = {"pattern": as_plain(job.pattern(project.sources[0]))}
-            if "names" in layout:
-                layout.setdefault("pattern", outcome["pattern"])
-                names = [layout["names"][row["table"]] for row in rows]
-                outcome = impute_sample(folder, project, names, job, layout)
-        except MemoryError:
-            raise  # Nextflow tries again with more.
-        except Exception as error:
-            shutil.rmtree(folder, ignore_errors=True)
-            outcome = {"cause": cause_of(error, layout)}
-        yield {"sample": sample, **outcome}
+DIED = "Its task was killed, with no other sample in it. The NOTE on that task has its exit status."
 
 
-def impute_sample(
-    folder: Path, project: Project, table_names: list[str], job: Job, layout: Layout
-) -> Record:
-    pattern, checks = from_plain(layout["pattern"]), []
-    about: Record = {}
-    places = {staging.local(image): folder / n for n, image in layout.get("links", {}).items()}
-    folder.mkdir()
-    for source, name in zip(project.sources, table_names, strict=True):
-        job.require_imputable(source, pattern)
-        with spilling_to(folder):
-            outcome = job.run(source, pattern, folder, places)
-            outcome.write(folder, source, name)
-        checks += outcome.checks
-        about |= {check["sample"]: source.about(check["sample"]) for check in outcome.checks}
+def impute(job: Job, arguments: Sequence[str], out: Path) -> Job:
+    """Survey or impute the job's tables, with the arguments of `leanplex impute`."""
+    parser = typer.main.get_group(command.app).commands["impute"]
+    given: dict[str, Any] = parser.make_context("impute", list(arguments)).params
+    options = {name: given[name] for name in ("all_markers", "force", "suffix", "images")}
+    options["failed"] = names(given["failed"])
+    sheets = {name: given[name] for name in ("samples", "markers")}
+    opened = {s.path: s for s in open_project(given["new"], **sheets, lenient=True).sources}
+    sources = [opened[local(row["table"])] for row in job["rows"]]
+    own = impute_plan.Job.of(given["model"], **options)
+    if job["task"] == "survey":
+        adapted = {slide: local(address) for slide, address in job["adapted"].items()}
+        jobs = [impute_plan.Job.of(model, **options) for model in adapted.values()]
+        planned = impute_plan.plan([own] * job["uses_pilots"] + jobs, sources)
+        return {"plan": vars(planned), "settings": own.settings}
+    planned = impute_plan.Plan(**json.loads(job["survey"])["plan"])
+    tables = dict(zip(sources, job["table_names"], strict=True))
+    links = {PurePath(name): local(address) for name, address in job["links"].items()}
+    with running_on(given["device"], needed=own.model.imputer.needs_pixels), spilling_to(out):
+        outcomes = impute_tables(own, planned, tables, out, links)
     return {
-        "folder": folder.name,
-        "files": sorted(map(str, files_under(folder))),
-        "checks": checks,
-        "refused": Imputation(checks).refused,
-        "about": about,
+        "outcomes": dict(zip(tables.values(), map(vars, outcomes), strict=True)),
+        "checksums": output.checksums(out, map(str, output.files_under(out))),
     }
 
 
-def cause_of(error: Exception, layout: Layout) -> str:
-    """The error's message, with files under the addresses that the user knows them by."""
-    cause = str(error)
-    if not isinstance(error, InputError):
-        traceback.print_exception(error)
-        cause = f"Leanplex crashed with {type(error).__name__}: {error}"
-    for address in [*layout["files"], *(row["table"] for row in layout["rows"])]:
-        cause = cause.replace(str(staging.local(address)), address)
-    return cause
-
-
-def summarise(out: Path, model: Path, summary: Record) -> None:
-    """Write the files that describe the whole project, from every sample's outcome."""
-    done = [outcome for outcome in summary["outcomes"] if "checks" in outcome]
-    checks = [check for outcome in done for check in outcome["checks"]]
-    failures: list[Record] = [
-        {"sample": outcome["sample"], "status": "refused", "problems": [outcome["cause"]]}
-        | {"recovery": {}, "pilot_recovery": {}, "missing_values": {}}
-        for outcome in summary["outcomes"]
-        if "cause" in outcome
-    ]
-    with output_folder(out, "impute", writes=[], inputs=[], settings=summary["settings"]) as folder:
-        assert folder
-        writer.write_marker_sheet(folder, from_plain(summary["pattern"]).sheet)
-        writer.write_samples(
-            folder, {k: v for outcome in done for k, v in outcome["about"].items()}
-        )
-        impute_page(folder, load_model(model).description, checks + failures)
-
-
-def as_plain(pattern: Pattern) -> Record:
-    return vars(pattern) | {"sheet": pattern.sheet.rows.to_dict("list")}
-
-
-def from_plain(plain: Record) -> Pattern:
-    sheet = MarkerSheet("the output's markers.csv", pd.DataFrame(plain["sheet"], dtype=str))
-    return Pattern(plain["table"], plain["header"], plain["added"], sheet)
+def summarise(job: Job, out: Path) -> Job:
+    """Write the project's own files, and a run.json that lists the batches' files too."""
+    survey = json.loads(job["survey"])
+    batches = [json.loads(local(address).read_bytes()) for address in job["results"]]
+    found = {name: Outcome(**one) for batch in batches for name, one in batch["outcomes"].items()}
+    outcomes = [found.get(name, Outcome(sample, DIED)) for name, sample in job["tables"].items()]
+    outcomes = [replace(outcome, cause=as_given(outcome.cause)) for outcome in outcomes]
+    sums = {name: value for batch in batches for name, value in batch["checksums"].items()}
+    # Empty files stand in for the batches' own, which Nextflow publishes from where they are.
+    for name in sums:
+        (out / name).parent.mkdir(parents=True, exist_ok=True)
+        (out / name).touch()
+    description = load_model(local(job["model"])).description
+    result = impute_summary.summarise(
+        outcomes, impute_plan.Plan(**survey["plan"]), description, out
+    )
+    write_links(out, {PurePath(name): local(address) for name, address in job["links"].items()})
+    files = list(map(str, output.files_under(out)))
+    sums = {name: sums.get(name, own) for name, own in output.checksums(out, files).items()}
+    for name in files:
+        if name in result.files or name not in sums:
+            (out / name).unlink()
+    settings = survey["settings"]
+    if adapted := {slide: model_record(local(path)) for slide, path in job["adapted"].items()}:
+        settings["adapted"] = adapted
+    output.write_record(out, output.run_record("impute", job["input"], settings, sums, files))
+    return {"failures": result.refused}

@@ -8,13 +8,9 @@ from leanplex.io.output.folder import file_name
 from leanplex.io.project.layout import (
     FOLDERS,
     IMAGE,
-    OWN_SHEET,
     Sample,
     primaries,
-    sample_name,
-    stem,
 )
-from leanplex.io.tables.provenance import record_path
 
 REPAIRS = "repaired.parquet"
 
@@ -60,24 +56,8 @@ def sheet_copies(links: Iterable[PurePath]) -> list[PurePath]:
     return [PurePath("background", "markers_bs.csv")] if subtracted else []
 
 
-def sheet_records(table: PurePath) -> list[PurePath]:
-    """Where a sheet would say which of a table's columns are imputed."""
-    own = table.with_name(stem(table) + OWN_SHEET)
-    return [own, table.parent.parent / "markers.csv"] if in_project(table) else [own]
-
-
-def repair_records(table: PurePath, qc_name: str) -> list[PurePath]:
-    """Where `repair` would have listed its values. A samplesheet may have renamed the sample."""
-    names = (qc_name, table.name, sample_name(table)) if in_project(table) else ()
-    return [record_path(table), *(table.parent.parent / "qc" / f"{n}.{REPAIRS}" for n in names)]
-
-
-def in_project(table: PurePath) -> bool:
-    return table.parent.name == "quantification"
-
-
 def surveyed[T](samples: Sequence[T]) -> list[T]:
     """The first four samples, and four from all over, in case a whole stretch is bad."""
     spread = (len(samples) * quarter // 4 - 1 for quarter in range(1, 5))
-    rows = {*range(4), *spread}
+    rows = {*range(4), *spread} if len(samples) > 8 else range(8)
     return [sample for row, sample in enumerate(samples) if row in rows]
