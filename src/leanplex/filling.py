@@ -10,8 +10,10 @@ import pandas as pd
 from leanplex.cells.sample import Array, Cells, spaced_rows, thin_out
 from leanplex.cells.scaling import Scale
 from leanplex.cells.views import Views
-from leanplex.evaluation.scores import Comparison, gates_of, graded, score
-from leanplex.evaluation.splits import hold_out, in_held_out_strips
+from leanplex.evaluation.gates import Gates
+from leanplex.evaluation.grades import Allowance, graded
+from leanplex.evaluation.scores import Comparison, gates_of, score
+from leanplex.evaluation.splits import FOLDS, Units, in_held_out_strips
 from leanplex.imputation.table.imputer import TableImputer
 from leanplex.imputation.table.training_set import Regularisation
 from leanplex.threads import in_parallel
@@ -126,9 +128,8 @@ def try_markers(
         scale, losses = imputer.scale_of(marker), patterns[patterns[:, column]]
         for cells, views, gates in excerpts:
             levels = imputer.estimate(views.showing(~rng.choice(losses, len(cells))), marker).level
-            tried.append(
-                Comparison(cells.values(marker), scale.from_levels(levels), gates[[column]])
-            )
+            gate = gates[[column]]
+            tried.append(Comparison(cells.values(marker), scale.from_levels(levels), gate, gate))
         truth = np.concatenate([sample.truth for sample in tried])
         imputed = np.concatenate([sample.imputed for sample in tried])
         (grade,) = graded(score(tried, marker))["grade"]
@@ -143,11 +144,14 @@ def fill_channels(
 ) -> list[Filled]:
     """Impute channels that failed on whole samples, with `donors` as their pilot."""
     panel = [marker for marker in donors[0].markers if marker not in failed]
-    split = hold_out(donors, np.random.default_rng(seed))
-    one_slide = split.unit == "regions"
-    grading = Grading.of(TableImputer(seed=seed).fit(split.rest, panel), split.held_out, one_slide)
+    gates = Gates.fit(donors)
+    units = Units.of(gates.applied(donors, donors[0].markers))
+    split, one_slide = units.folds(FOLDS, np.random.default_rng(seed))[0], units.unit == "regions"
+    tester = dict.fromkeys(split.held_out, TableImputer(seed=seed).fit(split.rest, panel))
+    grading = Grading.of(tester, units, gates.threshold, Allowance(gates.have_gain & one_slide))
     imputer = TableImputer(seed=seed).fit(donors, panel)
-    intervals, scale = grading.intervals(donors), imputer.scale_of(grading.withheld)
+    scale = imputer.scale_of(grading.withheld)
+    intervals = grading.intervals(donors, scale)
     trust = np.full((1, len(failed)), ONE_SLIDE_TRUST if one_slide else 1)
     filled = []
     for number, cells in failures.items():
@@ -167,7 +171,7 @@ def fill_channels(
                 whole_channel=True,
             )
             for (value, low, high), (marker, grade) in zip(
-                columns, grading.scores()["grade"].items(), strict=True
+                columns, grading.scores["grade"].items(), strict=True
             )
         ]
     return filled

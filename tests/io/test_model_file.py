@@ -44,7 +44,7 @@ def test_a_model_saves_again_to_the_same_bytes(model, tmp_path):
 def test_a_model_describes_itself(model):
     with zipfile.ZipFile(model) as archive:
         description = json.loads(archive.read("model.json"))
-    assert (description["format"], description["seed"], description["imputer"]) == (1, 0, "table")
+    assert (description["format"], description["seed"], description["imputer"]) == (2, 0, "table")
     assert description["markers"][0]["name"] == "DNA1"
 
 

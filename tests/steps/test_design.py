@@ -9,6 +9,8 @@ import pytest
 import leanplex
 from leanplex import InputError
 
+PATIENTS = pd.DataFrame({"sample": range(1, 9), "patient": np.arange(8) // 2})
+
 
 def quick(pilot, **options):
     return leanplex.design(pilot, imputer="linear", **options)
@@ -102,37 +104,70 @@ def test_a_conflict_is_named_and_nothing_is_written(options, cause, pilot, tmp_p
     assert not list(tmp_path.iterdir())
 
 
-def test_held_out_patients_play_no_part_in_choosing_the_panel(pilot_tables):
-    design = quick(pilot_tables, size=5)
-    held_out = design.notes[-1].partition("(sample ")[2].rstrip(").").split(", ")
-    rng, changed = np.random.default_rng(0), dict(pilot_tables)
-    for name in held_out:
-        changed[name] = changed[name].assign(
-            CD5=rng.permutation(changed[name]["CD5"]), ECAD=lambda t: t["AFP"]
-        )
-    again = quick(changed, size=5)
-    pd.testing.assert_frame_equal(again.curve, design.curve)
-    assert not again.panel["score"].equals(design.panel["score"])
+def test_every_patient_is_graded_by_an_imputer_that_has_not_seen_them(pilot_tables):
+    options = {"panel": ["DNA1", "CD3", "PanCK", "CD20"], "samples": PATIENTS}
+    flipped = {name: pilot_tables[name].assign(CD5=lambda t: 9000 - t["CD5"]) for name in "12"}
+    before, after = (
+        quick(pilot, **options).choice.validation.grading
+        for pilot in (pilot_tables, pilot_tables | flipped)
+    )
+    assert [sample.cells.sample for sample in after.held_out] == list(pilot_tables)
+    same = [
+        np.array_equal(one.imputed, other.imputed)
+        for one, other in zip(before.comparisons, after.comparisons, strict=True)
+    ]
+    assert same == [True] * 2 + [False] * 6
+
+
+def test_one_slide_in_several_tables_keeps_its_safeguard(pilot_tables):
+    apart, together = (
+        quick(pilot_tables, size=6, samples=PATIENTS.assign(slide=slide))
+        for slide in (PATIENTS["patient"] % 2, "one")
+    )
+    assert (apart.model.description.held_out, apart.model.description.one_slide) == (
+        "slides",
+        False,
+    )
+    assert "cannot show the shift between slides" in together.notes[-1]
+    assert (together.panel["score"] - together.panel["score_low"]).min() >= 0.1
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"), [(np.log1p, "scales differ in 3"), (np.zeros_like, "cells of 3")]
+)
+def test_a_pilot_sample_on_another_scale_is_refused(change, cause, pilot_tables):
+    odd = pilot_tables["3"].copy()
+    odd.iloc[:, 1:21] = change(odd.iloc[:, 1:21].to_numpy())
+    with pytest.raises(InputError, match=cause):
+        quick(pilot_tables | {"3": odd})
+
+
+def test_a_panel_may_be_any_sequence_of_names(pilot_tables):
+    columns = pilot_tables["1"].columns
+    design = quick(pilot_tables, panel=columns[3:5], keep=np.array(["CD3"]), ignore="AFP")
+    assert design.stain == ["CD3", "PanCK"]
+    assert "AFP" not in design.model.withheld
 
 
 def test_every_form_of_input_gives_one_design(pilot, pilot_tables, tmp_path):
     shutil.copytree(pilot / "quantification", tmp_path / "tables")
     sheet = pd.read_csv(pilot / "samples.csv")
-    sheet.assign(table=[f"tables/{n}--simulated_cell.csv" for n in sheet["sample"]]).to_csv(
-        tmp_path / "s.csv", index=False
-    )
+    sheet.assign(
+        slide="TMA", table=[f"tables/{n}--simulated_cell.csv" for n in sheet["sample"]]
+    ).to_csv(tmp_path / "s.csv", index=False)
     joined = pd.concat([table.assign(imageid=name) for name, table in pilot_tables.items()])
     shuffled = pilot_tables | {
         "3": pilot_tables["3"][
             ["CellID", *pilot_tables["3"].columns[20:0:-1], *joined.columns[21:-1]]
         ]
     }
+    sheet["slide"] = "TMA"
     expected = quick(pilot, size=4).panel
     for other, options in (
-        (tmp_path / "tables", {"samples": pilot / "samples.csv"}),
+        (tmp_path / "tables", {"samples": sheet}),
         (tmp_path / "s.csv", {}),
         (joined, {"samples": sheet}),
-        (joined.assign(patient=(joined["imageid"].astype(int) + 1) // 2), {}),
+        (joined.assign(slide="TMA", patient=(joined["imageid"].astype(int) + 1) // 2), {}),
         (shuffled, {"samples": sheet}),
     ):
         pd.testing.assert_frame_equal(quick(other, size=4, **options).panel, expected, atol=1e-3)

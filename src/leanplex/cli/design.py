@@ -42,11 +42,11 @@ def design(
         str | None,
         Option(
             metavar="NAME",
-            help="correlation (default), greedy (with --cell-types), subspace, gradient or random.",
+            help="Such as correlation (default), greedy (with --cell-types) or subspace.",
         ),
     ] = None,
     imputer: Annotated[
-        str, Option(metavar="NAME", help="table, linear, substitution, mae or mevae.")
+        str, Option(metavar="NAME", help="Such as table, linear, mae or mevae.")
     ] = "table",
     preset: Annotated[
         str, Option(metavar="NAME", help="A pixel network's size: cpu or published.")
@@ -100,7 +100,9 @@ def show_design(design: Design) -> None:
         f"\nStain {len(design.stain)} markers{rounds}: {', '.join(design.stain)}\n", style="bold"
     )
     withheld = design.panel[design.panel["role"] != "stain"].sort_values("score", ascending=False)
-    printing.show_table(withheld[["marker_name", "role", "grade", "score", "gate_f1"]])
+    printing.show_table(
+        withheld[["marker_name", "role", "grade", "score", "gate_f1", "share_grade"]]
+    )
     if dropped := design.model.description.having("drop"):
         printing.out.print(
             f"Poor, and left out of imputed tables unless --all-markers: {', '.join(dropped)}"

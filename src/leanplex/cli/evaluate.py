@@ -44,5 +44,6 @@ def evaluate(
 
 def show_evaluation(evaluation: Evaluation) -> None:
     columns = ["marker_name", "pilot_grade", "grade", "spearman", "gate_f1", "coverage"]
+    columns += ["pilot_share_grade", "share_spearman", "samples_far_off"]
     printing.show_table(evaluation.overall[columns])
     printing.show_notes(evaluation.notes)

@@ -15,7 +15,8 @@ from leanplex.cells.ranks import (
     spearman,
 )
 from leanplex.cells.sample import Array
-from leanplex.evaluation.scores import Comparison, graded, mean_over_samples, ratio, score
+from leanplex.evaluation.grades import graded
+from leanplex.evaluation.scores import Comparison, mean_over_samples, ratio, score
 
 FEWEST_POSITIVES = 10
 

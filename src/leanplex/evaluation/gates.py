@@ -1,10 +1,22 @@
 """Which cells count as positive for a marker."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
 import numpy as np
+import pandas as pd
 
-from leanplex.cells.ranks import BRIGHT_SHARE
-from leanplex.cells.sample import Array
+from leanplex.cells.ranks import BRIGHT_SHARE, column_means, positive_quantiles
+from leanplex.cells.sample import Array, ByMarker, Cells, spaced_rows, thin_out
 
+GATE_CELLS = 50_000
+# This quantile is background even where most cells are positive, so it shows a slide's gain.
+BACKGROUND_SHARE = 0.05
+# A marker with more zeros than this is a sparse count, whose faintest values show no gain.
+MOST_ZEROS = 0.02
+# A log gain under this is within the noise of measuring it.
+NO_GAIN = 0.1
 # Otsu's cut explains 64% of the variance of one Gaussian, and 75% of a flat distribution.
 TWO_MODES = 0.75
 
@@ -24,3 +36,99 @@ def gate_from_data(values: Array) -> float:
     if explained[cut] > TWO_MODES:
         return valley
     return max(valley, float(np.quantile(values, 1 - BRIGHT_SHARE)))
+
+
+def gates_for_shares(values: Array, shares: Array) -> Array:
+    """For each column, the gate that has that share of its cells above it."""
+    gates = np.full(len(shares), np.inf)
+    for number, (column, share) in enumerate(zip(values.T, shares, strict=True)):
+        if len(column := column[~np.isnan(column)]):
+            below = len(column) - round(share * len(column))
+            ends = np.clip([below - 1, below], 0, len(column) - 1)
+            low, high = np.partition(column, ends)[ends]
+            gates[number] = (low + high) / 2 if below else high - abs(high) / 2
+    return gates
+
+
+def log_backgrounds(values: Array) -> Array:
+    excerpt = values[spaced_rows(len(values), GATE_CELLS)]
+    return np.asarray(np.log(positive_quantiles(excerpt, BACKGROUND_SHARE)))
+
+
+def by_slide(values: Array, slides: Sequence[str | None]) -> Array:
+    """Each row replaced by the median of its slide's rows."""
+    numbers, _ = pd.factorize(np.array(slides, dtype=object), use_na_sentinel=False)
+    return np.asarray(pd.DataFrame(values).groupby(numbers).transform("median"))
+
+
+@dataclass(frozen=True, eq=False)
+class Gates(ByMarker):
+    """One gate for each marker on the pilot's scale, and how it follows a slide's gain.
+
+    A gate is `given` by the user or else a fallback, and `fixed` if all samples were given the
+    same one. `background` is NaN for sparse counts, which have no gain. Samples of one slide
+    differ in their log gain by `gain_low` to `gain_high`, so that much may be biology.
+    """
+
+    threshold: Array
+    given: Array
+    fixed: Array
+    background: Array
+    gain_low: Array
+    gain_high: Array
+
+    @classmethod
+    def fit(cls, pilot: Sequence[Cells]) -> Self:
+        rows = thin_out(pilot, GATE_CELLS)
+        excerpts = [cells.intensities[some] for cells, some in zip(pilot, rows, strict=True)]
+        dense = np.mean(np.concatenate(excerpts) <= 0, axis=0) < MOST_ZEROS
+        logs = np.where(dense, [log_backgrounds(cells.intensities) for cells in pilot], np.nan)
+        slides = by_slide(logs, list(map(slide_of, pilot)))
+        background = np.where(dense, column_means(slides), np.nan)
+        gains = np.exp(np.nan_to_num(slides - background))
+
+        theirs = pd.DataFrame([dict(c.gates) for c in pilot], columns=pilot[0].markers, dtype=float)
+        given = theirs.notna().any().to_numpy()
+        fixed = ((theirs.nunique() == 1) & (theirs.count() > 1)).to_numpy()
+        pooled = np.concatenate([part / gain for part, gain in zip(excerpts, gains, strict=True)])
+        threshold = np.select(
+            [fixed, given],
+            [theirs.max(), (theirs / gains).median()],
+            np.array(list(map(gate_from_data, pooled.T))),
+        )
+        spread = np.nan_to_num(logs - np.where(fixed, background, slides))
+        low, high = spread.min(axis=0, initial=-NO_GAIN), spread.max(axis=0, initial=NO_GAIN)
+        return cls(threshold, given, fixed, background, low, high)
+
+    @property
+    def have_gain(self) -> Array:
+        return np.asarray(~np.isnan(self.background))
+
+    def gains(self, values: Array) -> Array:
+        """One sample's gains, as far as they go beyond what samples of one slide differ by."""
+        logs = np.nan_to_num(log_backgrounds(values) - self.background)
+        beyond = logs - logs.clip(self.gain_low, self.gain_high)
+        # A gain far outside the range is all the slide's, and one just outside is hardly so.
+        return np.asarray(np.exp(np.sign(logs) * np.minimum(np.abs(logs), 2 * np.abs(beyond))))
+
+    def at(self, gains: Array) -> Array:
+        return np.where(self.fixed, self.threshold, self.threshold * gains)
+
+    def applied(self, samples: Sequence[Cells], markers: Sequence[str]) -> list[Cells]:
+        """The samples with a gate for each marker: their own, else this one on their slide."""
+        values = [
+            cells.take(spaced_rows(len(cells), GATE_CELLS)).values(markers) for cells in samples
+        ]
+        slides = list(map(slide_of, samples))
+        logs = by_slide(np.array(list(map(log_backgrounds, values))), slides)
+        gated = []
+        for cells, own, slide, log in zip(samples, values, slides, logs, strict=True):
+            gains = np.exp(np.nan_to_num(log - self.background)) if slide else self.gains(own)
+            gates = dict(zip(markers, self.at(gains).tolist(), strict=True))
+            gated.append(replace(cells, gates=gates | dict(cells.gates)))
+        return gated
+
+
+def slide_of(cells: Cells) -> str | None:
+    """Patients with no slide named share one gate. With neither named, each sample is a slide."""
+    return cells.slide or (None if cells.patient else f"sample {cells.sample}")

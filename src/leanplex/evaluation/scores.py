@@ -1,7 +1,7 @@
-"""Scores and grades of imputed markers against their stains."""
+"""Scores of imputed markers against their stains."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -9,32 +9,31 @@ import numpy as np
 import pandas as pd
 
 from leanplex.cells.ranks import column_means, spearman
-from leanplex.cells.sample import Array, Cells, spaced_rows
-from leanplex.cells.scaling import relative_gains
-from leanplex.evaluation.gates import gate_from_data
+from leanplex.cells.sample import Array, Cells, Rows, spaced_rows
+from leanplex.evaluation.gates import GATE_CELLS, gate_from_data, gates_for_shares
 
-# The least Spearman and gate F1 of each grade.
-GRADES = {"good": (0.7, 0.6), "fair": (0.5, 0.4)}
-# Regions of one slide flatter a model, and most of all its gates.
-ONE_SLIDE_GRADES = {"good": (0.9, 0.8), "fair": (0.6, 0.5)}
-MOSTLY_ZERO = 0.5
-# Such a marker goes by F1 alone, which a handful of positives can raise by luck.
-FEWEST_POSITIVES = 20
 FEWEST_CELLS = 20
-GATE_CELLS = 50_000
 
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """One sample's stained and imputed values (cells x markers), and the gate of each marker."""
+    """One sample's stained and imputed values, cells x markers.
+
+    `gates` are those of the stains. `calls` are those of the imputed columns, and owe nothing to
+    the stains, which a new sample lacks. Samples that are held out together share a `unit`.
+    """
 
     truth: Array
     imputed: Array
     gates: Array
+    calls: Array
+    unit: int = 0
 
-    @classmethod
-    def of(cls, cells: Cells, markers: Sequence[str], imputed: Array) -> Self:
-        return cls(cells.values(markers), imputed, gates_of(cells, markers))
+    def take(self, rows: Rows) -> Self:
+        return replace(self, truth=self.truth[rows], imputed=self.imputed[rows])
+
+    def calling(self, shares: Array) -> Self:
+        return replace(self, calls=gates_for_shares(self.imputed, shares))
 
     @cached_property
     def spearman(self) -> Array:
@@ -42,24 +41,36 @@ class Comparison:
 
     @cached_property
     def counts(self) -> Array:
-        """Positives, calls, hits, zeros and known cells. Calls are given the stain's gain first."""
-        known, positive = ~np.isnan(self.truth), self.truth > self.gates
-        called = known & (self.imputed * relative_gains(self.truth, self.imputed) > self.gates)
+        return self.counts_at(np.ones(1))
+
+    def counts_at(self, factors: Array) -> Array:
+        """Positives, calls, hits, zeros and known cells, with the stains' gates times `factors`."""
+        known, positive = ~np.isnan(self.truth), self.truth > self.gates * factors
+        called = known & (self.imputed > self.calls)
         events = positive, called, positive & called, self.truth == 0, known
         return np.array([event.sum(axis=0) for event in events])
 
 
+def f1_of(counts: Array) -> Array:
+    positives, calls, hits, *_ = counts
+    return ratio(2 * hits, positives + calls)
+
+
+def positive_shares(values: Array, gates: Array) -> Array:
+    """Among the cells that have a value. NaN where none has."""
+    return ratio((values > gates).sum(axis=0), (~np.isnan(values)).sum(axis=0))
+
+
 def gates_of(cells: Cells, markers: Sequence[str]) -> Array:
-    values = cells.take(spaced_rows(len(cells), GATE_CELLS)).values(markers)
-    return np.array(
-        [
-            cells.gates[marker] if marker in cells.gates else gate_from_data(column)
-            for marker, column in zip(markers, values.T, strict=True)
-        ]
-    )
+    """The sample's gates. Where it has none, they come from its own values."""
+
+    def own(marker: str) -> float:
+        return gate_from_data(cells.values([marker])[spaced_rows(len(cells), GATE_CELLS), 0])
+
+    return np.array([cells.gates[m] if m in cells.gates else own(m) for m in markers])
 
 
-def mean_over_samples(scores: Sequence[Array]) -> Array:
+def mean_over_samples(scores: Sequence[Array] | Array) -> Array:
     stacked = np.array(scores)
     return np.where(np.isnan(stacked).all(axis=0), np.nan, column_means(stacked))
 
@@ -80,11 +91,13 @@ def within_samples(truths: Sequence[Array], imputed: Sequence[Array]) -> Array:
 
 
 def score(samples: Sequence[Comparison], markers: Sequence[str]) -> pd.DataFrame:
-    positives, calls, hits, zeros, cells = np.sum([sample.counts for sample in samples], axis=0)
+    positives, calls, _, zeros, cells = counts = np.sum(
+        [sample.counts for sample in samples], axis=0
+    )
     return pd.DataFrame(
         {
             "spearman": mean_over_samples([sample.spearman for sample in samples]),
-            "gate_f1": ratio(2 * hits, positives + calls),
+            "gate_f1": f1_of(counts),
             "positive_cells": positives,
             "positive_share": ratio(positives, cells),
             "imputed_positive_share": ratio(calls, cells),
@@ -92,14 +105,3 @@ def score(samples: Sequence[Comparison], markers: Sequence[str]) -> pd.DataFrame
         },
         index=pd.Index(list(markers), name="marker_name", dtype=object),
     )
-
-
-def graded(scores: pd.DataFrame, *, one_slide: bool = False) -> pd.DataFrame:
-    """`scores` with a grade. Scores from regions of one slide must clear higher bars."""
-    sparse = scores["zero_share"] > MOSTLY_ZERO
-    enough = scores["positive_cells"] >= FEWEST_POSITIVES
-    reached = [
-        np.where(sparse, enough, scores["spearman"] >= rank) & (scores["gate_f1"] >= gate)
-        for rank, gate in (ONE_SLIDE_GRADES if one_slide else GRADES).values()
-    ]
-    return scores.assign(grade=np.select(reached, list(GRADES), "poor"))

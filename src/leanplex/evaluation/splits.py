@@ -1,15 +1,17 @@
-"""Hold out patients, else samples, else regions. Cells are never split at random."""
+"""Hold out slides, else patients, else samples, else regions. Cells are never split at random."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, Self
 
 import numpy as np
 
 from leanplex.cells.sample import Cells
 from leanplex.errors import InputError
 
-HELD_OUT_SHARE = 0.25
+Unit = Literal["slides", "patients", "samples", "regions"]
+FOLDS = 4
 # Cells in this strip between two regions go to neither, since they are neighbours of both.
 GAP = 0.02
 STRIPS = 12
@@ -17,37 +19,83 @@ STRIPS = 12
 
 @dataclass(frozen=True)
 class Split:
-    """`unit` is patients, samples or regions."""
-
     rest: list[Cells]
     held_out: list[Cells]
-    unit: str
 
 
-def groups(samples: Sequence[Cells]) -> tuple[list[list[Cells]], str]:
-    """The samples of each patient if there are several patients, else each sample alone."""
-    by_patient = defaultdict(list)
+@dataclass(frozen=True)
+class Units:
+    """A pilot in the groups that are held out together."""
+
+    groups: list[list[Cells]]
+    unit: Unit
+
+    @classmethod
+    def of(cls, samples: Sequence[Cells]) -> Self:
+        if len(slides := slide_groups(samples)) > 1:
+            return cls(slides, "slides")
+        if len(samples) == 1:
+            place = along_the_slide(samples[0]) * FOLDS
+            kept = (place % 1 >= GAP * FOLDS) | (place < 1)
+            regions = (samples[0].take(kept & (place.astype(int) == n)) for n in range(FOLDS))
+            return cls([[region] for region in regions], "regions")
+        return cls(*patient_groups(samples))
+
+    @property
+    def samples(self) -> list[Cells]:
+        return [cells for group in self.groups for cells in group]
+
+    @property
+    def one_slide(self) -> bool:
+        """Whether holding these out cannot show what a new slide brings.
+
+        Patients with no slide named are taken to have been stained apart.
+        """
+        apart = self.unit == "patients" and not any(cells.slide for cells in self.samples)
+        return self.unit != "slides" and not apart
+
+    def number_of(self, cells: Cells) -> int:
+        return next(number for number, group in enumerate(self.groups) if cells in group)
+
+    def map(self, change: Callable[[list[Cells]], list[Cells]]) -> Self:
+        return replace(self, groups=list(map(change, self.groups)))
+
+    def folds(self, most: int, rng: np.random.Generator) -> list[Split]:
+        """Splits that hold out each group once."""
+        order, count = rng.permutation(len(self.groups)), min(most, len(self.groups))
+        folds = ([c for n in sorted(order[k::count]) for c in self.groups[n]] for k in range(count))
+        return [Split([c for c in self.samples if c not in held], held) for held in folds]
+
+
+def grouped(samples: Sequence[Cells], key: Callable[[Cells], Hashable]) -> list[list[Cells]]:
+    groups = defaultdict(list)
     for cells in samples:
-        by_patient[cells.patient or (cells.sample,)].append(cells)
-    if len(by_patient) > 1 and any(cells.patient for cells in samples):
-        return list(by_patient.values()), "patients"
+        groups[key(cells)].append(cells)
+    return list(groups.values())
+
+
+def slide_groups(samples: Sequence[Cells]) -> list[list[Cells]]:
+    """Slides that share a patient stay together."""
+    from scipy.cluster.hierarchy import DisjointSet  # slow to load
+
+    slides = DisjointSet(cells.slide for cells in samples)
+    for first, *others in grouped(samples, lambda cells: cells.patient or cells):
+        for cells in others:
+            slides.merge(first.slide, cells.slide)
+    return grouped(samples, lambda cells: slides[cells.slide])
+
+
+def patient_groups(samples: Sequence[Cells]) -> tuple[list[list[Cells]], Unit]:
+    """The samples of each patient if there are several patients, else each sample alone."""
+    patients = grouped(samples, lambda cells: cells.patient or cells)
+    if len(patients) > 1 and any(cells.patient for cells in samples):
+        return patients, "patients"
     return [[cells] for cells in samples], "samples"
-
-
-def hold_out(samples: Sequence[Cells], rng: np.random.Generator) -> Split:
-    units, unit = groups(samples)
-    if len(units) == 1:
-        share = along_the_slide(samples[0])
-        rest, held_out = share < 1 - HELD_OUT_SHARE - GAP, share >= 1 - HELD_OUT_SHARE
-        return Split([samples[0].take(rest)], [samples[0].take(held_out)], "regions")
-    chosen = rng.permutation(len(units))[: max(round(HELD_OUT_SHARE * len(units)), 1)]
-    held = [cells for number in sorted(chosen) for cells in units[number]]
-    return Split([cells for cells in samples if cells not in held], held, unit)
 
 
 def resampling_units(samples: Sequence[Cells]) -> list[list[Cells]]:
     """Patients or samples, or strips of them where there are too few to resample."""
-    units, _ = groups(samples)
+    units, _ = patient_groups(samples)
     if len(units) >= 4 or any(cells.positions is None for cells in samples):
         return units
     strips = [(cells, (along_the_slide(cells) * STRIPS).astype(int)) for cells in samples]
@@ -64,7 +112,7 @@ def in_held_out_strips(cells: Cells) -> np.ndarray:
 
 def fold_units(samples: Sequence[Cells]) -> np.ndarray:
     """For each cell, the number of its patient, else of its sample, else of its quarter."""
-    units, _ = groups([cells for cells in samples if len(cells)])
+    units, _ = patient_groups([cells for cells in samples if len(cells)])
     if len(units) == 1:
         return np.asarray(along_the_slide(units[0][0]) * 4, dtype=int)
     number = {cells: number for number, unit in enumerate(units) for cells in unit}
@@ -76,7 +124,7 @@ def along_the_slide(cells: Cells) -> np.ndarray:
     if cells.positions is None:
         raise InputError(
             f"Sample {cells.sample} has no X_centroid and Y_centroid, so no region of it can be "
-            "held out for scoring. Add the positions, or give at least three samples."
+            "held out for scoring. Add the positions, or give at least two samples."
         )
     places = cells.positions[:, np.ptp(cells.positions, axis=0).argmax()]
     return np.asarray(np.argsort(np.argsort(places, kind="stable")) / len(places))

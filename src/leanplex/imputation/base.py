@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from copy import copy
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -68,9 +69,20 @@ class Imputer(ABC):
         return None
 
     def fit(self, pilot: Sequence[Cells], panel: Sequence[str]) -> Self:
+        self.fit_scale(pilot, panel)
+        self.weights = self.learn(pilot, np.random.default_rng(self.seed))
+        return self.fit_spread(pilot)
+
+    def fit_folds(self, pilots: Sequence[Sequence[Cells]], panel: Sequence[str]) -> list[Self]:
+        """A copy of this imputer for each fold of a cross-validation."""
+        return [copy(self).fit(pilot, panel) for pilot in pilots]
+
+    def fit_scale(self, pilot: Sequence[Cells], panel: Sequence[str]) -> Self:
         self.markers, self.panel = pilot[0].markers, tuple(panel)
         self.scale = Scale.fit(pilot)
-        self.weights = self.learn(pilot, np.random.default_rng(self.seed))
+        return self
+
+    def fit_spread(self, pilot: Sequence[Cells]) -> Self:
         if not self.any_panel:
             views, truths = self.excerpts(pilot, CALIBRATION_CELLS)
             levels = self.each(lambda part: self.estimate(part, self.markers).level, views)
@@ -115,8 +127,11 @@ class Imputer(ABC):
 
     def impute(self, views: Views, markers: Sequence[str]) -> Array:
         """Columns for `markers` in one sample, on the pilot's intensity scale."""
+        return self.columns(self.estimate(views, markers), markers)
+
+    def columns(self, estimate: Estimate, markers: Sequence[str]) -> Array:
         spread = self.spread.of(positions_of(markers, self.markers))
-        return spread.columns(*self.estimate(views, markers), self.scale_of(markers))
+        return spread.columns(*estimate, self.scale_of(markers))
 
     def parts(self) -> dict[str, Mapping[str, Array]]:
         return {"scale": vars(self.scale), "spread": vars(self.spread), "weights": self.weights}

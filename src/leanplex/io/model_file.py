@@ -14,18 +14,25 @@ from typing import Any
 import numpy as np
 
 from leanplex.cells.crops import blank_crops
-from leanplex.cells.sample import Array, Cells
+from leanplex.cells.sample import Array, Cells, positions_of
+from leanplex.cells.scaling import Scale
 from leanplex.errors import InputError
+from leanplex.evaluation.gates import Gates
 from leanplex.imputation import IMPUTERS
 from leanplex.io.output.folder import checksum
 from leanplex.limits import MOST_MARKERS, MOST_MODEL_BYTES
+from leanplex.trust.calibration import Calibration
+from leanplex.trust.calls import BOUNDS, Caller
 from leanplex.trust.check import FEWEST_CELLS, Reference
 from leanplex.trust.intervals import Intervals
 from leanplex.trust.model import Description, Model
+from leanplex.trust.positives import Positives, Stains
 from leanplex.trust.reliance import Reliance
+from leanplex.trust.shares import Shares
 from leanplex.trust.signature import Signature
 
-FORMAT = 1
+# A file states the oldest format that holds all of it. Format 2 added calls and shares.
+FORMAT = 2
 DESCRIPTION = "model.json"
 Parts = Mapping[str, Mapping[str, Array]]
 # What broken bytes raise, and what a description or arrays that do not fit together raise.
@@ -35,7 +42,7 @@ MISFITS = (ArithmeticError, LookupError, TypeError, ValueError)
 
 def write_archive(path: Path, kind: str, description: Mapping[str, Any], parts: Parts) -> None:
     """The same model always gives the same bytes."""
-    text = json.dumps({"format": FORMAT, "kind": kind, **description}, indent=1)
+    text = json.dumps({"format": 1, "kind": kind, **description}, indent=1)
     with zipfile.ZipFile(path, "w") as archive:
         archive.writestr(zipfile.ZipInfo(DESCRIPTION), text, zipfile.ZIP_DEFLATED)
         for part, arrays in parts.items():
@@ -96,7 +103,31 @@ def save_model(model: Model, path: Path) -> None:
         "reference": reference,
         "signature": vars(model.reference.signature),
     }
-    write_archive(path, "imputation", model.description.model_dump(), parts)
+    description = model.description.model_dump(exclude_unset=True)
+    if caller := model.caller:
+        description["format"] = 2
+        parts |= {
+            "gates": vars(caller.gates),
+            "classifier": caller.positives.weights,
+            "classifier_scale": vars(caller.positives.stains.scale),
+            "shares": vars(caller.positives.shares),
+            "calibration": vars(caller.calibration),
+            "pilot": {"shares": caller.pilot_shares},
+        }
+    write_archive(path, "imputation", description, parts)
+
+
+def load_caller(description: Description, parts: Parts) -> Caller:
+    panel, gates = description.having("stain"), Gates(**parts["gates"])
+    stained = positions_of(panel, [marker.name for marker in description.markers])
+    stains = Stains(panel, gates.of(stained), Scale(**parts["classifier_scale"]))
+    withheld = len(description.markers) - len(panel)
+    return Caller(
+        gates,
+        Positives(stains, parts["classifier"], Shares(**parts["shares"])),
+        Calibration(**parts["calibration"]),
+        parts["pilot"]["shares"].reshape(len(description.pilot_fingerprints), withheld),
+    )
 
 
 def load_model(path: Path | str) -> Model:
@@ -112,6 +143,7 @@ def load_model(path: Path | str) -> Model:
             Intervals(**parts["intervals"]),
             Reference(**parts["reference"], signature=Signature(**parts["signature"])),
             Reliance(**parts["reliance"]),
+            load_caller(description, parts) if described["format"] > 1 else None,
         )
     if model.imputer.needs_pixels:
         import_module("leanplex.imputation.backend")
@@ -128,6 +160,8 @@ def check_arrays(model: Model) -> None:
         crops = blank_crops(len(values), model.imputer.crop_side)
         imputed = model.impute(Cells("", tuple(model.panel), values, crops=crops), model.withheld)
     arrays = [imputed.values, imputed.low, imputed.high, *model.imputer.weights.values()]
+    if imputed.calls:
+        arrays += [imputed.calls.probabilities, imputed.calls.shares[BOUNDS].to_numpy()]
     if not all(np.isfinite(array).all() for array in arrays):
         raise ValueError("numbers that are not finite")
 

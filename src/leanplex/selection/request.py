@@ -11,6 +11,8 @@ from leanplex.cells.channels import Channel
 from leanplex.errors import InputError, listed
 from leanplex.selection.problem import Rules
 
+LISTS = ("panel", "keep", "withhold", "ignore")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
@@ -23,6 +25,11 @@ class Request:
     ignore: Sequence[str] = ()
 
     def __post_init__(self) -> None:
+        for name in LISTS:
+            if (given := getattr(self, name)) is not None:
+                object.__setattr__(
+                    self, name, [given] if isinstance(given, str) else list(map(str, given))
+                )
         if len(self.budgets) > 1:
             raise InputError(
                 f"{' and '.join(self.budgets)} conflict: each sets the size. Give one."
@@ -39,7 +46,7 @@ class Request:
         """The request with the pilot's own spellings, and no marker in conflicting lists."""
         lists = {
             option: names.require(dict.fromkeys(wanted), markers, f"--{option} on {where}")
-            for option in ("panel", "keep", "withhold", "ignore")
+            for option in LISTS
             if (wanted := getattr(self, option)) is not None
         }
         for one in ("panel", "keep", "withhold"):

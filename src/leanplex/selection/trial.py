@@ -1,12 +1,14 @@
 """Try any panel on tuning samples, with one imputer that was trained for all panels."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 
 import numpy as np
 import pandas as pd
 
-from leanplex.cells.sample import Array, Cells
-from leanplex.evaluation.scores import Comparison, gates_of, graded, score, within_samples
+from leanplex.cells.sample import Array
+from leanplex.evaluation.grades import Allowance, promised
+from leanplex.evaluation.scores import Comparison, gates_of, within_samples
+from leanplex.evaluation.splits import Split
 from leanplex.imputation.base import Imputer
 from leanplex.imputation.spread import Spread
 from leanplex.progress import track
@@ -17,15 +19,15 @@ CROPS = 1500
 
 
 class Trial:
-    def __init__(
-        self, imputer: Imputer, training: Sequence[Cells], tuning: Sequence[Cells], one_slide: bool
-    ) -> None:
-        self.imputer, self.one_slide = imputer, one_slide
+    """`gates` are the pilot's, for all markers."""
+
+    def __init__(self, imputer: Imputer, split: Split, gates: Array, allowance: Allowance) -> None:
+        self.imputer, self.calls, self.allowance = imputer, gates, allowance
         self.markers = np.array(imputer.markers, dtype=object)
         most = CROPS if imputer.needs_pixels else CELLS
-        self.seen_views, self.seen_truths = imputer.excerpts(training, most // 2)
-        self.views, self.truths = imputer.excerpts(tuning, most)
-        self.gates = imputer.each(lambda cells: gates_of(cells, imputer.markers), tuning)
+        self.seen_views, self.seen_truths = imputer.excerpts(split.rest, most // 2)
+        self.views, self.truths = imputer.excerpts(split.held_out, most)
+        self.gates = [gates_of(cells, imputer.markers) for cells in split.held_out]
         self.tried: dict[bytes, pd.DataFrame] = {}
 
     def spearman(self, panel: Array) -> float:
@@ -37,7 +39,7 @@ class Trial:
     def scores(self, panel: Array) -> pd.DataFrame:
         """Scores and grades of the withheld markers."""
         if panel.tobytes() not in self.tried:
-            self.tried[panel.tobytes()] = graded(self.measure(panel), one_slide=self.one_slide)
+            self.tried[panel.tobytes()] = self.measure(panel)
         return self.tried[panel.tobytes()]
 
     def each[Result](
@@ -61,7 +63,8 @@ class Trial:
                 truth[:, ~panel],
                 spread.columns(*self.imputer.estimate(views.showing(panel), withheld), scale),
                 gates[~panel],
+                self.calls[~panel],
             )
             for views, truth, gates in zip(self.views, self.truths, self.gates, strict=True)
         ]
-        return score(samples, withheld)
+        return promised(samples, withheld, self.allowance.of(~panel))

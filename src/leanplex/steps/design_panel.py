@@ -1,22 +1,29 @@
-"""The heart of `design`: split the pilot, settle on a panel, and grade it on held-out data."""
+"""The heart of `design`: settle on a panel, and grade it by cross-validation."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from leanplex.cells.sample import Array, Cells
-from leanplex.evaluation.splits import Split, hold_out, resampling_units
+from leanplex.cells.sample import Array
+from leanplex.evaluation.grades import Allowance
+from leanplex.evaluation.splits import FOLDS, Units, resampling_units
 from leanplex.imputation.base import Imputer
+from leanplex.imputation.pixel.settings import Training
 from leanplex.imputation.table.imputer import TableImputer
 from leanplex.io.images.cropping import Cropper
 from leanplex.selection import METHODS, search
-from leanplex.selection.problem import Evidence, Rules
+from leanplex.selection.problem import Evidence
 from leanplex.selection.reasons import reasons, stability
 from leanplex.selection.request import Request
 from leanplex.selection.trial import Trial
-from leanplex.trust.grading import Grading
+from leanplex.steps.design_pilot import Pilot
+from leanplex.trust.validation import Validation
+
+# How sure a grade must be. The more the pilot's own scores chose the panel, the more they flatter.
+GIVEN, CHOSEN, SEARCHED = 0.75, 0.8, 0.9
+# A stain may well rescue a marker that follows it with this Spearman.
+TWINS = 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,74 +33,72 @@ class Choice:
     stain: list[str]
     vetoed: list[str]
     picks: pd.DataFrame
-    split: Split
-    grading: Grading
+    validation: Validation
     curve: pd.DataFrame
     by_size: pd.DataFrame
     spearman: Array
 
 
-def choose_panel(
-    pilot: Sequence[Cells],
-    request: Request,
-    rules: Rules,
-    *,
-    weights: Array,
-    method: str,
-    kind: type[Imputer],
-    new: Callable[..., Imputer],
-    crop: Cropper,
-    seed: int,
-) -> Choice:
-    """`new` makes an untrained imputer of any kind."""
-    markers, rng = pilot[0].markers, np.random.default_rng(seed)
-    outer = hold_out(pilot, rng)
+@dataclass(frozen=True)
+class Recipe:
+    """How to choose and to train."""
+
+    method: str
+    imputer: type[Imputer]
+    seed: int
+    training: Training
+
+    def new(self, kind: type[Imputer], *, any_panel: bool = False) -> Imputer:
+        return kind(seed=self.seed, any_panel=any_panel, training=self.training)
+
+
+def choose_panel(pilot: Pilot, request: Request, recipe: Recipe, crop: Cropper) -> Choice:
+    samples, gates, rules = pilot.samples, pilot.gates, pilot.rules
+    method, kind, new = recipe.method, recipe.imputer, recipe.new
+    markers, rng = samples[0].markers, np.random.default_rng(recipe.seed)
     # Cropped apart, so that a held-out region has no part in stretching the rest.
-    outer = replace(outer, rest=crop(outer.rest), held_out=crop(outer.held_out))
-    inner = hold_out(outer.rest, rng)
+    units = Units.of(samples).map(crop)
+    tuning = units.folds(FOLDS, rng)[0]
     searcher = new(kind if kind.serves_any_panel else TableImputer, any_panel=True)
-    searcher.fit(inner.rest, markers)
+    searcher.fit(tuning.rest, markers)
     estimator = None
     if network := METHODS[method].estimator:
-        estimator = new(network).fit(outer.rest, markers)
-    elif method == "greedy" and kind.guides_selection and pilot[0].types is None:
+        estimator = new(network).fit(units.samples, markers)
+    elif method == "greedy" and kind.guides_selection and samples[0].types is None:
         estimator = searcher
 
-    evidence = Evidence(outer.rest, weights, seed, estimator=estimator)
+    evidence = Evidence(crop(samples), pilot.weights, recipe.seed, estimator=estimator)
     choose = METHODS[method](evidence)
-    trial = Trial(searcher, inner.rest, inner.held_out, inner.unit == "regions")
+    confidence = GIVEN if request.panel else CHOSEN if request.size or request.rounds else SEARCHED
+    allowance = Allowance(gates.have_gain & units.one_slide, confidence)
+    trial = Trial(searcher, tuning, gates.threshold, allowance)
     panels = search.panels_by_size(choose, rules)
-    proposed = search.settle(request, choose, rules, panels, trial)
-    chosen, grading = grade(new(kind), outer, proposed, rules, veto=not request.budgets)
+    chosen = proposed = search.settle(request, choose, rules, panels, trial)
+    while True:
+        validation = Validation.of(new(kind), units, list(trial.markers[chosen]), gates, allowance)
+        poor = np.isin(markers, validation.scores.query("grade == 'poor'").index) & ~rules.withhold
+        if request.budgets or not poor.any():
+            break
+        chosen = chosen | unlike_each_other(poor, evidence.spearman)
 
     picks, size = reasons(evidence, rules, chosen), int(chosen.sum())
     if not request.panel and not chosen.all():
         # The method did not pick the markers that are stained only for being poor.
         forced = chosen & ~choose(rules, size)
         held = replace(rules, keep=rules.keep | forced)
-        picked = stability(METHODS[method], evidence, resampling_units(outer.rest), held, size)
+        picked = stability(METHODS[method], evidence, resampling_units(samples), held, size)
         picks["stability"] = np.where(forced, np.nan, picked)[chosen]
     return Choice(
         list(trial.markers[chosen]),
         list(trial.markers[chosen & ~proposed]),
         picks,
-        outer,
-        grading,
+        validation,
         *search.curve(panels, chosen, evidence, rules, trial),
         evidence.spearman,
     )
 
 
-def grade(
-    imputer: Imputer, split: Split, panel: Array, rules: Rules, *, veto: bool
-) -> tuple[Array, Grading]:
-    """Grade a panel on held-out data. With `veto`, stain what is poor there, and grade again."""
-    markers = np.array(split.rest[0].markers, dtype=object)
-    while True:
-        imputer.fit(split.rest, list(markers[panel]))
-        grading = Grading.of(imputer, split.held_out, split.unit == "regions")
-        poor = np.zeros_like(panel)
-        poor[~panel] = grading.scores()["grade"] == "poor"
-        if not veto or not (poor & ~rules.withhold).any():
-            return panel, grading
-        panel = panel | (poor & ~rules.withhold)
+def unlike_each_other(markers: Array, spearman: Array) -> Array:
+    """The `markers` without those that have an earlier twin among them."""
+    twins = np.tril(np.abs(spearman) > TWINS, -1)
+    return np.asarray(markers & ~(twins & markers).any(axis=1))

@@ -4,35 +4,42 @@ import json
 from collections.abc import Sequence
 from importlib.metadata import version
 
+import numpy as np
 import pandas as pd
 
 from leanplex.cells.sample import Cells
 from leanplex.errors import listed
-from leanplex.evaluation.splits import Split
-from leanplex.imputation import IMPUTERS
+from leanplex.evaluation.grades import FEWEST_PATIENTS
+from leanplex.evaluation.splits import Units
 from leanplex.selection.request import Request
 from leanplex.steps.design_panel import Choice
-from leanplex.trust.model import Description, Marker
+from leanplex.trust.calls import fallback_note
+from leanplex.trust.model import Description, Marker, patient_code
+from leanplex.trust.validation import Validation
+
+COLUMNS = [
+    *("role", "score", "grade", "share_grade", "threshold", "gate", "gate_f1", "score_low"),
+    *("gate_f1_low", "share_spearman", "share_spearman_low", "worth", "positive_share"),
+    *("zero_share", "predicts", "stability", "substitute"),
+]
 
 
-def panel_table(
-    markers: Sequence[str], scores: pd.DataFrame, picks: pd.DataFrame, samples: Sequence[Cells]
-) -> pd.DataFrame:
-    table = scores.rename(columns={"spearman": "score"}).reindex(list(markers)).join(picks)
+def panel_table(markers: Sequence[str], choice: Choice) -> pd.DataFrame:
+    validation = choice.validation
+    table = validation.scores.rename(columns={"spearman": "score", "spearman_low": "score_low"})
+    table = table.reindex(list(markers)).join(choice.picks)
     table["role"] = table["grade"].map({"good": "impute", "fair": "impute", "poor": "drop"})
     table["role"] = table["role"].astype(object).where(table["grade"].notna(), "stain")
-    gated = {marker for cells in samples for marker in cells.gates}
-    table["gate"] = pd.Series({m: "given" if m in gated else "from data" for m in scores.index})
-    columns = ["role", "score", "grade", "gate_f1", "gate", "positive_share", "zero_share"]
-    table = table.reindex(columns=[*columns, "predicts", "stability", "substitute"])
-    return table.rename_axis("marker_name").reset_index()
+    table["threshold"] = validation.gates.threshold
+    table["gate"] = np.where(validation.gates.given, "given", "from data")
+    return table.reindex(columns=COLUMNS).rename_axis("marker_name").reset_index()
 
 
 def describe(
     table: pd.DataFrame,
     curve: pd.DataFrame,
     settings: dict[str, object],
-    split: Split,
+    units: Units,
     samples: Sequence[Cells],
 ) -> Description:
     def records(frame: pd.DataFrame) -> list[dict[str, object]]:
@@ -48,7 +55,9 @@ def describe(
             "markers": map(
                 Marker.model_validate, records(table.rename(columns={"marker_name": "name"}))
             ),
-            "held_out": split.unit,
+            "held_out": units.unit,
+            "one_slide": units.one_slide,
+            "pilot_patients": sorted({patient_code(c.patient) for c in samples if c.patient}),
             "pilot_cells": sum(map(len, samples)),
             "pilot_fingerprints": [cells.fingerprint(stain) for cells in samples],
             "curve": records(curve.drop(columns=["panel", "chosen"])),
@@ -57,7 +66,6 @@ def describe(
 
 
 def how_chosen(request: Request, method: str, imputer: str, choice: Choice) -> list[str]:
-    split, vetoed = choice.split, choice.vetoed
     if request.panel:
         notes = ["The panel is the one given by --panel."]
     elif request.size or request.rounds:
@@ -70,20 +78,36 @@ def how_chosen(request: Request, method: str, imputer: str, choice: Choice) -> l
             "No size was given, so the panel is the smallest found that recovers every withheld "
             "marker well enough: none is poor."
         ]
-    if vetoed:
-        notes.append(f"Also stained, for being poor on the held-out data: {listed(vetoed, 12)}.")
-    if not choice.grading.withheld:
-        notes.append("No marker is withheld. Give --size or --rounds to see what a budget costs.")
-    if split.unit == "regions":
+    if choice.vetoed:
         notes.append(
-            "The pilot is one slide, so grades come from a held-out region of it and cannot show "
-            "the shift between slides. The bars were raised for that, yet on public slides about "
-            "half of the markers graded fair this way were poor on another slide. Stain a second "
-            "slide in full before you gate an imputed marker."
+            f"Also stained, for being poor in cross-validation: {listed(choice.vetoed, 12)}."
         )
-    else:
-        held = listed(cells.sample for cells in split.held_out)
-        notes.append(f"Grades come from held-out {split.unit} (sample {held}).")
-    if not IMPUTERS[imputer].serves_any_panel:
-        notes.append(f"The curve and the panel's size are those of `table`, not of `{imputer}`.")
+    if not len(choice.validation.scores):
+        notes.append("No marker is withheld. Give --size or --rounds to see what a budget costs.")
+    if imputer == "mevae":
+        notes.append("The curve and the panel's size are the table imputer's, not the ME-VAE's.")
+    return notes + how_graded(choice.validation)
+
+
+def how_graded(validation: Validation) -> list[str]:
+    units, notes = validation.units, []
+    if len(ungated := np.array(units.samples[0].markers)[~validation.gates.given]):
+        notes.append(fallback_note(ungated))
+    if len({cells.patient or cells.sample for cells in units.samples}) < FEWEST_PATIENTS:
+        notes.append(
+            f"A pilot of under {FEWEST_PATIENTS} patients cannot show whether imputed shares tell "
+            "patients apart, so every share grade is poor."
+        )
+    notes.append(
+        f"Grades come from cross-validation over {len(units.groups)} held-out {units.unit}."
+    )
+    if units.one_slide:
+        named = units.unit == "regions" or units.samples[0].slide
+        kind = "is one slide" if named else "names no slides or patients, so it may be one slide"
+        notes.append(
+            f"The pilot {kind}. It cannot show the shift between slides, and its grades were "
+            "lowered to allow for that. "
+            "To earn better ones, add a second slide to the pilot and name each sample's slide, "
+            "or stain controls on each new slide and run `leanplex adapt`."
+        )
     return notes

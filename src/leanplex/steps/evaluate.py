@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -14,8 +14,9 @@ from leanplex.cells.sample import Array, Cells, thin_out
 from leanplex.cells.scaling import Scale, relative_gains
 from leanplex.errors import InputError, listed
 from leanplex.evaluation.accuracy import Scored, marker_metrics
+from leanplex.evaluation.agreement import between_samples, sample_metrics
 from leanplex.evaluation.clusters import cluster_agreement, type_recognition
-from leanplex.evaluation.scores import FEWEST_CELLS, Comparison
+from leanplex.evaluation.scores import FEWEST_CELLS, Comparison, gates_of
 from leanplex.evaluation.similarity import Similarity
 from leanplex.evaluation.splits import fold_units
 from leanplex.imputation.devices import running_on
@@ -23,18 +24,28 @@ from leanplex.io.images.cropping import Cropper, require_pixels
 from leanplex.io.model_file import load_model, model_record
 from leanplex.io.output.folder import output_folder
 from leanplex.io.project.opening import Input, Project, open_project
-from leanplex.io.sheets.annotations import with_cell_types, with_gates
+from leanplex.io.sheets.annotations import with_cell_types
 from leanplex.io.sheets.base import Sheet, write_summary
 from leanplex.progress import track
 from leanplex.report.evaluate import evaluate_page
 from leanplex.steps.cell_images import similarity_of
+from leanplex.steps.cohort import gate_notes, gated, read_samples, with_panel_crops
 from leanplex.threads import in_parallel
+from leanplex.trust.calls import BOUNDS
 from leanplex.trust.check import Fault
 from leanplex.trust.model import Model
+from leanplex.trust.own_output import require_stained
 
 CLUSTER_CELLS = 3000
 TYPE_CELLS = 30_000
-FILES = ("metrics.csv", "clusters.csv", "cell_type_scores.csv", "ssim.csv", "report.html")
+FILES = (
+    "metrics.csv",
+    "sample_metrics.csv",
+    "clusters.csv",
+    "cell_type_scores.csv",
+    "ssim.csv",
+    "report.html",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +53,7 @@ class Evaluation:
     """The tables are those of the files with the same names."""
 
     metrics: pd.DataFrame
+    sample_metrics: pd.DataFrame
     clusters: pd.DataFrame
     cell_type_scores: pd.DataFrame | None
     notes: list[str]
@@ -80,28 +92,18 @@ def evaluate(
     ):
         cells, about, withheld = read_stained(project, model)
         cells, seen, notes = without_pilot(cells, model)
-        channels = list(
-            {c.name for s in project.tissues for c in s.channels} - set(cells[0].markers)
-        )
-        if gates is not None:
-            cells = with_gates(cells, gates, [*model.imputer.markers, *channels])
+        cells = gated(cells, project, model, gates)
         cells, type_names = (
             (cells, []) if cell_types is None else with_cell_types(cells, cell_types)
         )
         crop = Cropper(project.tissues, model.imputer.crop_side, folder)
-        if model.imputer.needs_pixels:
-            cells = [replace(c, crops=crop.crop(c.only(model.panel)).crops) for c in cells]
-        results = model.imputer.each(partial(compare, model, withheld), track(cells, "Imputing"))
-        scored = [sample for sample, _ in results]
-        notes += [note for _, doubts in results for note in doubts]
+        cells = [with_panel_crops(sample, model, crop) for sample in cells]
+        results = model.imputer.each(partial(score, model, withheld), track(cells, "Imputing"))
+        scored = [sample for sample, _, _ in results]
+        by_sample = pd.concat([table for _, table, _ in results], ignore_index=True)
+        notes += [note for _, _, doubts in results for note in doubts]
         groups = groups_of([about[sample.sample] for sample in cells])
-        by_group = in_parallel(
-            lambda members: marker_metrics([scored[number] for number in members], withheld),
-            track(groups.values(), "Scoring"),
-        )
-        metrics = pd.concat(by_group, keys=list(groups), names=["group"]).reset_index()
-        promised = {marker.name: marker.grade for marker in model.description.markers}
-        metrics.insert(2, "pilot_grade", metrics["marker_name"].map(promised))
+        metrics = metrics_of(model, withheld, cells, scored, by_sample, groups)
         metrics["seen_in_training"] = seen
         rows = thin_out(cells, CLUSTER_CELLS)
         owner = np.repeat(np.arange(len(cells)), list(map(len, rows)))
@@ -109,8 +111,9 @@ def evaluate(
             level_tables(scored, rows), {name: np.isin(owner, m) for name, m in groups.items()}
         )
         types = score_types(cells, scored, type_names) if type_names else None
+        notes += gate_notes(model, withheld, gates) + far_off_notes(by_sample, model)
         similarity = similarity_of(model.imputer, cells, withheld, crop)
-        evaluation = Evaluation(metrics, clusters, types, notes, similarity)
+        evaluation = Evaluation(metrics, by_sample, clusters, types, notes, similarity)
         if folder:
             for name, table in vars(evaluation).items():
                 if isinstance(table, pd.DataFrame):
@@ -127,11 +130,10 @@ def read_stained(
 ) -> tuple[list[Cells], dict[str, dict[str, str]], list[str]]:
     """The samples, what is known of each, and the withheld markers that any of them measured."""
     samples, about = [], {}
-    for source in track(project.tissues, "Reading tables"):
-        for part in source.read(source.find(model.imputer.markers, optional=model.withheld)):
-            if len(part.cells) >= FEWEST_CELLS:
-                samples.append(part.cells)
-                about[part.cells.sample] = source.about(part.cells.sample)
+    for source, cells in read_samples(project, model):
+        if len(cells) >= FEWEST_CELLS:
+            samples.append(cells)
+            about[cells.sample] = source.about(cells.sample)
     withheld = [m for m in model.withheld if any(m in cells.markers for cells in samples)]
     if not withheld:
         raise InputError(
@@ -142,17 +144,63 @@ def read_stained(
     return samples, about, withheld
 
 
-def compare(model: Model, withheld: list[str], cells: Cells) -> tuple[Scored, list[str]]:
+def score(
+    model: Model, withheld: list[str], cells: Cells
+) -> tuple[Scored, pd.DataFrame, list[str]]:
     """One sample's imputed markers beside its stains, and what `impute` would object to."""
-    result = model.impute(cells, withheld)
+    require_stained(model, cells, withheld)
+    result, gates = model.impute(cells, withheld), gates_of(cells, withheld)
     for objection in result.check.objections:
         if objection.fault is Fault.OTHER_SCALE:
             raise InputError(f"{cells.sample}: {objection.reason}. Give it on the pilot's scale.")
-    comparison = Comparison.of(cells, withheld, result.values)
+    # With no gates from the model, a user can only put the stains' gates to the written columns.
+    calls = np.array([result.calls.gates[m] for m in withheld]) if result.calls else gates
+    shares = result.calls.shares if result.calls else pd.DataFrame(columns=["name", *BOUNDS])
+    shares = shares.set_index("name")[BOUNDS].astype(float).reindex(withheld)
+    comparison = Comparison(cells.values(withheld), result.values, gates, calls)
+    table = sample_metrics(comparison, shares).reset_index(names="marker_name")
+    table.insert(0, "sample", cells.sample)
     return (
         Scored.of(comparison, result.low, result.high, cells.values(model.panel)),
+        table,
         [f"`impute` would refuse {cells.sample}: {why}." for why in result.check.problems],
     )
+
+
+def metrics_of(
+    model: Model,
+    withheld: list[str],
+    cells: Sequence[Cells],
+    scored: Sequence[Scored],
+    by_sample: pd.DataFrame,
+    groups: Mapping[str, list[int]],
+) -> pd.DataFrame:
+    def of_group(members: list[int]) -> pd.DataFrame:
+        rows = by_sample[by_sample["sample"].isin([cells[n].sample for n in members])]
+        agreement = {m: between_samples(part) for m, part in rows.groupby("marker_name")}
+        metrics = marker_metrics([scored[number] for number in members], withheld)
+        return metrics.join(pd.DataFrame.from_dict(agreement, orient="index"))
+
+    by_group = in_parallel(of_group, track(groups.values(), "Scoring"))
+    metrics = pd.concat(by_group, keys=list(groups), names=["group", "marker_name"]).reset_index()
+    for place, grade in enumerate(("grade", "share_grade"), 2):
+        promised = {marker.name: getattr(marker, grade) for marker in model.description.markers}
+        metrics.insert(place, f"pilot_{grade}", metrics["marker_name"].map(promised))
+    return metrics
+
+
+def far_off_notes(by_sample: pd.DataFrame, model: Model) -> list[str]:
+    """Misses in what `impute` would write."""
+    claimed = [
+        m.name for m in model.description.markers if {m.grade, m.share_grade} & {"good", "fair"}
+    ]
+    rows = by_sample[by_sample["far_off"] & by_sample["marker_name"].isin(claimed)]
+    misses = [
+        f"{row.marker_name} in {row.sample} "
+        f"({row.true_share:.0%} stained, {row.imputed_share:.0%} imputed)"
+        for row in rows.itertuples()
+    ]
+    return [f"The share of positive cells is far off for {listed(misses, 6)}."] if misses else []
 
 
 def without_pilot(samples: list[Cells], model: Model) -> tuple[list[Cells], bool, list[str]]:
@@ -160,7 +208,11 @@ def without_pilot(samples: list[Cells], model: Model) -> tuple[list[Cells], bool
     known = set(model.description.pilot_fingerprints)
     seen = [cells for cells in samples if cells.fingerprint(model.panel) in known]
     patients = {cells.patient for cells in seen} - {None}
-    related = [cells for cells in samples if cells in seen or cells.patient in patients]
+    related = [
+        cells
+        for cells in samples
+        if cells in seen or cells.patient in patients or model.description.knows(cells.patient)
+    ]
     if len(related) == len(samples):
         unit = "samples" if len(seen) == len(samples) else "patients"
         return (

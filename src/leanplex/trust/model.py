@@ -1,16 +1,21 @@
 """A model: an imputer for one panel, with all that is needed to say how far to trust it."""
 
+import hashlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 from pydantic import BaseModel, JsonValue
 
 from leanplex import memory
 from leanplex.cells.sample import Array, Cells, positions_of
+from leanplex.evaluation.gates import Gates, gates_for_shares
+from leanplex.evaluation.splits import Unit
 from leanplex.imputation.base import Imputer
 from leanplex.threads import blocks, for_each
+from leanplex.trust.calls import BOUNDS, SHARE_COLUMNS, Caller, Calls, gate_sources, measured_shares
 from leanplex.trust.check import Check, Reference
 from leanplex.trust.examination import examine
 from leanplex.trust.intervals import Intervals
@@ -19,6 +24,11 @@ from leanplex.trust.reliance import Reliance
 # More digits would only show the rounding of float32.
 DIGITS = 6
 BLOCK = 2**14
+# A sound sample's check reaches this trust, and its shares' intervals are then not widened.
+USUAL_TRUST = 0.75
+# Shares keep their grade only while missing stains leave this much of a marker.
+LEAST_KEPT = 0.9
+Grade = Literal["good", "fair", "poor"]
 
 
 class Marker(BaseModel):
@@ -26,7 +36,8 @@ class Marker(BaseModel):
     role: Literal["stain", "impute", "drop"]
     score: float | None = None
     gate_f1: float | None = None
-    grade: Literal["good", "fair", "poor"] | None = None
+    grade: Grade | None = None
+    share_grade: Grade | None = None
 
 
 class Description(BaseModel):
@@ -37,23 +48,37 @@ class Description(BaseModel):
     seed: int
     settings: dict[str, JsonValue]
     markers: list[Marker]
-    held_out: Literal["patients", "samples", "regions"]
+    held_out: Unit
+    one_slide: bool | None = None
     pilot_cells: int
     pilot_fingerprints: list[str]
+    pilot_patients: list[str] = []
     curve: list[dict[str, float | None]]
 
     def having(self, *roles: str) -> list[str]:
         return [marker.name for marker in self.markers if marker.role in roles]
 
+    def knows(self, patient: str | None) -> bool:
+        return patient is not None and patient_code(patient) in self.pilot_patients
+
+
+def patient_code(patient: str) -> str:
+    """Models are passed between labs, so they do not spell out patients' names."""
+    return hashlib.sha256(patient.encode()).hexdigest()[:16]
+
 
 @dataclass(frozen=True, eq=False)
 class Imputed:
-    """One sample's imputed values and 90% intervals, cells x markers."""
+    """One sample's imputed values and 90% intervals, cells x markers.
+
+    A model of format 1 makes no `calls`.
+    """
 
     values: Array
     low: Array
     high: Array
     check: Check
+    calls: Calls | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +88,7 @@ class Model:
     intervals: Intervals
     reference: Reference
     reliance: Reliance
+    caller: Caller | None = None
 
     @property
     def panel(self) -> list[str]:
@@ -77,8 +103,9 @@ class Model:
         views, check = examine(self, cells, markers, failed)
         columns = positions_of(markers, self.withheld)
         reliance = self.reliance.of(columns)
-        values, present = self.imputer.impute(views, markers), views.present
+        estimate, present = self.imputer.estimate(views, markers), views.present
         del views  # the largest of a slide's arrays
+        values = self.imputer.columns(estimate, markers)
         intervals, scale = self.intervals.of(columns), self.imputer.scale_of(markers)
         low, high = memory.zeros(values.shape), memory.zeros(values.shape)
 
@@ -88,7 +115,51 @@ class Model:
             low[rows], high[rows] = intervals.around(values[rows], scale, trust)
 
         for_each(finish, blocks(len(values), BLOCK))
-        return Imputed(values, low, high, check)
+        if self.caller is None:
+            return Imputed(values, low, high, check)
+
+        shares, stains = self.imputed_shares(cells, check), self.measured_shares(cells, check)
+        imputed = shares["share"].to_numpy()[columns]
+        chances = self.caller.calibration.of(columns).probabilities(estimate, imputed)
+        stained = present.any(axis=1)
+        chances[~stained] = np.nan
+        gates = gates_for_shares(values if stained.all() else values[stained], imputed)
+        calls = Calls(
+            chances,
+            dict(zip([*stains["name"], *markers], [*stains.pop("threshold"), *gates], strict=True)),
+            pd.concat([stains, shares], ignore_index=True).assign(kind="marker")[SHARE_COLUMNS],
+        )
+        return Imputed(values, low, high, check, calls)
+
+    def sound_stains(self, check: Check) -> list[str]:
+        return [m for m in self.panel if check.missing_values.get(m, 0) < check.cells]
+
+    def gates(self, markers: Sequence[str]) -> Gates:
+        assert self.caller
+        return self.caller.gates.of(positions_of(markers, self.imputer.markers))
+
+    def measured_shares(self, cells: Cells, check: Check) -> pd.DataFrame:
+        return measured_shares(cells, stains := self.sound_stains(check), self.gates(stains))
+
+    def imputed_shares(self, cells: Cells, check: Check) -> pd.DataFrame:
+        """Each withheld marker's share in a sample that `examine` has checked."""
+        assert self.caller
+        missing = np.array([check.missing_values.get(m, 0) for m in self.panel]) / max(
+            len(cells), 1
+        )
+        (kept,) = self.reliance.trust(missing[None])
+        trust = kept * min(check.trust / USUAL_TRUST, 1)
+        bounds = self.caller.positives.estimate(cells.only(self.sound_stains(check)), trust)
+        promised = [m.share_grade for m in self.description.markers if m.role != "stain"]
+        holds = (kept >= LEAST_KEPT) & ~np.isin(self.withheld, check.turned_poor)
+        return pd.DataFrame(dict(zip(BOUNDS, bounds, strict=True))).assign(
+            name=self.withheld,
+            grade=np.where(
+                holds & check.checked & (not check.problems), np.array(promised), "poor"
+            ),
+            source="imputed",
+            gate=gate_sources(self.gates(self.withheld).given),
+        )
 
 
 def rounded(values: Array) -> Array:

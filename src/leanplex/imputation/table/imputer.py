@@ -1,6 +1,8 @@
 """The default imputer: an ensemble of small networks on each cell's row and its surroundings."""
 
 from collections.abc import Sequence
+from copy import copy
+from typing import Self
 
 import numpy as np
 from scipy.special import expit
@@ -18,6 +20,8 @@ MEMBERS = 4
 CELLS_PER_STEP = 10
 FEWEST_STEPS, MOST_STEPS = 500, 1500
 BRIGHT_BONUS = 3
+# A fold is only scored, so it learns from windows of the samples, and from fewer rows of those.
+FOLD_CELLS, FEWEST_IN_WINDOW, FOLD_EFFORT = 60_000, 1500, 0.4
 
 
 class TableImputer(Imputer):
@@ -25,16 +29,46 @@ class TableImputer(Imputer):
     regularisation = Regularisation()
 
     def learn(self, pilot: Sequence[Cells], rng: np.random.Generator) -> dict[str, Array]:
+        members, steps = self.schedule(sum(map(len, pilot)))
+        examples = TrainingSet.draw(pilot, self.panel, self.scale, self.regularisation, rng)
+        task = "any panel" if self.any_panel else f"{len(self.panel)} markers"
+        return self.train([examples], members, steps, task, rng)
+
+    def fit_folds(self, pilots: Sequence[Sequence[Cells]], panel: Sequence[str]) -> list[Self]:
+        """The folds train side by side, as the members of one ensemble."""
+        rng = np.random.default_rng(self.seed)
+        _, steps = self.schedule(sum(map(len, pilots[0])))
+        pilots = [
+            [c.window(max(FOLD_CELLS // len(p), FEWEST_IN_WINDOW), rng) for c in p] for p in pilots
+        ]
+        folds = [copy(self).fit_scale(pilot, panel) for pilot in pilots]
+        examples = [
+            TrainingSet.draw(pilot, panel, fold.scale, self.regularisation, rng, FOLD_EFFORT)
+            for pilot, fold in zip(pilots, folds, strict=True)
+        ]
+        weights = folds[0].train(examples, 1, steps, "cross-validation", rng)
+        for member, fold in enumerate(folds):
+            fold.weights = {name: part[[member]] for name, part in weights.items()}
+        return [fold.fit_spread(pilot) for pilot, fold in zip(pilots, folds, strict=True)]
+
+    def train(
+        self,
+        sets: Sequence[TrainingSet],
+        members: int,
+        steps: int,
+        task: str,
+        rng: np.random.Generator,
+    ) -> dict[str, Array]:
+        """So many `members` learn from each of the training `sets`."""
         prefer_one_thread()
         from leanplex.imputation.table.training import train
 
-        training_set = TrainingSet.draw(pilot, self.panel, self.scale, self.regularisation, rng)
-        members, steps = self.schedule(sum(map(len, pilot)))
-        task = "any panel" if self.any_panel else f"{len(self.panel)} markers"
-        batches = in_parallel(
-            lambda own: training_set.batch(self.hidden(members * BATCH, own), own),
-            track(rng.spawn(steps), f"Training for {task}"),
-        )
+        def batch(own: np.random.Generator) -> tuple[Array, Array]:
+            parts = (examples.batch(self.hidden(members * BATCH, own), own) for examples in sets)
+            inputs, targets = map(np.concatenate, zip(*parts, strict=True))
+            return inputs, targets
+
+        batches = in_parallel(batch, track(rng.spawn(steps), f"Training for {task}"))
         return train(batches, steps, self.regularisation.weight_decay, rng)
 
     def schedule(self, cells: int) -> tuple[int, int]:

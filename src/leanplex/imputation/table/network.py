@@ -37,16 +37,22 @@ def on_grid(values: Array, grid: float) -> Array:
     return np.asarray(np.rint(values * np.float32(grid)) / np.float32(grid))
 
 
-def predict(weights: Mapping[str, Array], inputs: Array, markers: Array) -> Array:
-    """The ensemble's mean output for the markers at these positions: heads x cells x markers."""
-    outputs = np.arange(weights["output"].shape[-1]).reshape(len(HEADS), -1)[:, markers].ravel()
-    used = {**weights, **{name: weights[name].take(outputs, -1) for name in OUTPUT_WEIGHTS}}
+def outputs(weights: Mapping[str, Array], inputs: Array) -> Array:
+    """Members x cells x outputs."""
     # Activations are counted in steps of their grid, so that rounding them is one pass.
-    used |= {name: used[name] * ACTIVATION_GRID for name in used if name.endswith("_bias")}
-    members = forward(
-        used,
+    biases = {name: weights[name] * ACTIVATION_GRID for name in weights if name.endswith("_bias")}
+    members: Array = forward(
+        {**weights, **biases},
         np.rint(inputs * ACTIVATION_GRID),
         lambda sums: np.rint(np.maximum(sums, 0, out=sums), out=sums),
     )
-    mean = members.mean(axis=0) / ACTIVATION_GRID
+    members /= ACTIVATION_GRID
+    return members
+
+
+def predict(weights: Mapping[str, Array], inputs: Array, markers: Array) -> Array:
+    """The ensemble's mean output for the markers at these positions: heads x cells x markers."""
+    wanted = np.arange(weights["output"].shape[-1]).reshape(len(HEADS), -1)[:, markers].ravel()
+    used = {**weights, **{name: weights[name].take(wanted, -1) for name in OUTPUT_WEIGHTS}}
+    mean = outputs(used, inputs).mean(axis=0)
     return np.asarray(mean.reshape(len(inputs), len(HEADS), -1).swapaxes(0, 1))

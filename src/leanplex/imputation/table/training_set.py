@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from math import ceil
 from typing import Self
 
 import numpy as np
@@ -47,14 +48,15 @@ def augmented(cells: Cells, rng: np.random.Generator) -> Cells:
 
 
 def slides(
-    pilot: Sequence[Cells], whole_share: float, rng: np.random.Generator
+    pilot: Sequence[Cells], whole_share: float, effort: float, rng: np.random.Generator
 ) -> Iterator[tuple[Cells, int]]:
     """Slides to learn from, with the number of cells to take. Samples weigh equally."""
-    copies = -(-AUGMENTED_SAMPLES // len(pilot)) if whole_share < 1 else 0
+    copies = ceil(effort * AUGMENTED_SAMPLES / len(pilot)) if whole_share < 1 else 0
+    rows = effort * ROWS
     for cells in pilot:
-        yield cells.window(LARGEST_WHOLE, rng), int(ROWS * whole_share / len(pilot)) + 1
+        yield cells.window(LARGEST_WHOLE, rng), int(rows * whole_share / len(pilot)) + 1
         for _ in range(copies):
-            yield augmented(cells, rng), int(ROWS * (1 - whole_share) / len(pilot) / copies) + 1
+            yield augmented(cells, rng), int(rows * (1 - whole_share) / len(pilot) / copies) + 1
 
 
 def head_targets(cells: Cells, rows: Array, scale: Scale) -> Array:
@@ -82,11 +84,12 @@ class TrainingSet:
         scale: Scale,
         regularisation: Regularisation,
         rng: np.random.Generator,
+        effort: float = 1,
     ) -> Self:
         columns = positions_of(panel, pilot[0].markers)
         picks = [
             (cells, np.resize(rng.permutation(len(cells)), count))
-            for cells, count in slides(pilot, regularisation.whole_share, rng)
+            for cells, count in slides(pilot, regularisation.whole_share, effort, rng)
         ]
         starts = np.cumsum([0, *(len(rows) for _, rows in picks)])
         inputs = np.empty((starts[-1], Views.flat_width(len(panel))), np.float32)

@@ -1,0 +1,47 @@
+"""Read samples against a model, with whichever of its withheld markers they were stained for."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from leanplex.cells.sample import Cells
+from leanplex.io.images.cropping import Cropper
+from leanplex.io.project.opening import Project
+from leanplex.io.project.source import Source
+from leanplex.io.sheets.annotations import with_gates
+from leanplex.io.sheets.base import Sheet
+from leanplex.progress import track
+from leanplex.threads import in_parallel
+from leanplex.trust.calls import fallback_note
+from leanplex.trust.model import Model
+
+
+def read_samples(project: Project, model: Model) -> Iterator[tuple[Source, Cells]]:
+    def read(source: Source) -> list[tuple[Source, Cells]]:
+        found = source.find(model.imputer.markers, optional=model.withheld)
+        return [(source, part.cells) for part in source.read(found)]
+
+    for samples in in_parallel(read, track(project.tissues, "Reading tables")):
+        yield from samples
+
+
+def with_panel_crops(cells: Cells, model: Model, crop: Cropper) -> Cells:
+    return replace(cells, crops=crop.crop(cells.only(model.panel)).crops) if crop.side else cells
+
+
+def gated(samples: list[Cells], project: Project, model: Model, gates: Sheet | None) -> list[Cells]:
+    """With the `gates` that are given, and otherwise the model's, moved to each sample's slide."""
+    markers = model.imputer.markers
+    if gates is not None:
+        own = {c.name for source in project.tissues for c in source.channels}
+        read = {name for cells in samples for name in cells.markers}
+        samples = with_gates(samples, gates, [*markers, *sorted(own - read - set(markers))])
+    return model.caller.gates.applied(samples, markers) if model.caller else samples
+
+
+def gate_notes(model: Model, markers: Sequence[str], gates: Sheet | None) -> list[str]:
+    if model.caller is None:
+        return ["This model is from before Leanplex gave shares. Design it again to get them."]
+    ungated = np.array(markers, dtype=object)[~model.gates(markers).given]
+    return [fallback_note(ungated)] if len(ungated) and gates is None else []

@@ -1,0 +1,97 @@
+"""Read a pilot for `design`, with its gates, cell types and weights."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from leanplex.cells.channels import Channel
+from leanplex.cells.sample import Array, Cells
+from leanplex.errors import InputError, listed
+from leanplex.evaluation.gates import Gates
+from leanplex.io.project import pilot as pilots
+from leanplex.io.project.opening import Project
+from leanplex.io.sheets.annotations import read_weights, with_cell_types, with_gates
+from leanplex.io.sheets.base import Sheet
+from leanplex.selection.problem import Rules
+from leanplex.selection.request import Request
+from leanplex.trust.check import FEWEST_CELLS
+from leanplex.trust.scales import require_alike
+
+FEWEST_PILOT_CELLS = 300
+
+
+@dataclass(frozen=True, eq=False)
+class Pilot:
+    """Each of the `samples` has a gate for every marker. `notes` say what was left out."""
+
+    samples: list[Cells]
+    channels: list[Channel]
+    decisions: pd.DataFrame
+    rules: Rules
+    gates: Gates
+    weights: Array
+    notes: list[str]
+
+
+def channel_names(project: Project) -> list[str]:
+    return list(dict.fromkeys(c.name for source in project.tissues for c in source.channels))
+
+
+def read(
+    project: Project,
+    request: Request,
+    *,
+    gates: Sheet | None,
+    cell_types: Sheet | None,
+    weights: Sheet | None,
+) -> Pilot:
+    found = pilots.read_pilot(project, named=request.named, ignore=request.ignore)
+    markers, channels = [channel.name for channel in found.markers], channel_names(project)
+    if constant := sorted(request.named - set(markers)):
+        raise InputError(f"{project.name}: {listed(constant)} never varies. Leave it out.")
+    rules = request.rules(found.markers)
+    samples, notes = usable_samples(found, project)
+    samples = samples if gates is None else with_gates(samples, gates, channels)
+    samples = samples if cell_types is None else with_cell_types(samples, cell_types)[0]
+    fitted = Gates.fit(samples)
+    return Pilot(
+        fitted.applied(samples, markers),
+        found.markers,
+        found.decisions,
+        rules,
+        fitted,
+        np.ones(len(markers)) if weights is None else read_weights(weights, markers, channels),
+        notes,
+    )
+
+
+def usable_samples(pilot: pilots.Pilot, project: Project) -> tuple[list[Cells], list[str]]:
+    """The samples with enough cells, and notes on all that was left out."""
+    samples, notes = pilot.samples, []
+    usable = [cells for cells in samples if len(cells) >= FEWEST_CELLS]
+    if sum(map(len, usable)) < FEWEST_PILOT_CELLS:
+        raise InputError(
+            f"{project.name} is too small to train and score on: a pilot needs "
+            f"{FEWEST_PILOT_CELLS} cells, in samples of {FEWEST_CELLS} or more. Add cells."
+        )
+    for column in ("patient", "slide"):
+        unknown = [cells.sample for cells in usable if not getattr(cells, column)]
+        if 0 < len(unknown) < len(usable):
+            raise InputError(
+                f"{project.name}: no {column} is given for {listed(unknown)}, so a {column} could "
+                "be on both sides of a split. Add them to the samples file."
+            )
+    require_alike(usable, project.name)
+    for decision, group in pilot.decisions.groupby("decision", sort=False):
+        if decision != "marker":
+            notes.append(
+                f"{listed(group['marker_name'], 12)}: {str(decision).replace(': ', ', ')}."
+            )
+    if small := [cells.sample for cells in samples if cells not in usable]:
+        notes.append(f"Left out, with under {FEWEST_CELLS} cells: {listed(small)}.")
+    if others := [source.table.name for source in project.sources if not source.primary]:
+        notes.append(f"Left out, as further tables of the same tissue: {listed(others, 3)}.")
+    if missing := sum(int(np.isnan(cells.intensities).sum()) for cells in usable):
+        notes.append(f"Left out: {missing:,} values that are empty, lost or out of register.")
+    return usable, notes

@@ -1,0 +1,1 @@
+FEWEST_STAINED = 8
