@@ -28,7 +28,7 @@ def order_page(
         folder,
         "order",
         **result,
-        data=Path(data).name,
+        data=data,
         verdict=verdict,
         shown_controls=controls.round(10).map(lambda x: f"{x:.3g}" if type(x) is float else x),
         lines_figure=connected_lines(result["correlations"]),

@@ -93,7 +93,7 @@ def analyte(
         unmeasured = int((known == cell_type).sum()) - len(members)
         result = Analyte(table, quartiles(table, by), cells, threshold, remarks(table, unmeasured))
         if folder:
-            write_analyte(folder, result, marker, cell_type)
+            write_analyte(folder, project.name, result, marker, cell_type)
     return result
 
 

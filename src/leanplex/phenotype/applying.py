@@ -62,7 +62,7 @@ def apply(
         notes = [f"In {listed(where)}: {remark}" for remark, where in remarks.items()]
         result = Phenotypes(cell_types, classifier, notes + unknown_notes(cell_types))
         if folder:
-            write_phenotypes(folder, result, mapped)
+            write_phenotypes(folder, project.name, result, mapped)
     return result
 
 

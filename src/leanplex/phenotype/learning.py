@@ -93,7 +93,7 @@ def learn(
         ) as folder:
             if folder:
                 result.model.save(folder / MODEL)
-                write_phenotypes(folder, result, cohort.samples)
+                write_phenotypes(folder, project.name, result, cohort.samples)
                 if LABELS in writes:
                     write_summary(labels_table(final, cohort), folder / LABELS)
         return result

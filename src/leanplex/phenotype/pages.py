@@ -16,7 +16,7 @@ from leanplex.report.templating import render
 MAP_CELLS = 20_000
 
 
-def write_phenotypes(folder: Path, result: Phenotypes, samples: Sequence[Cells]) -> None:
+def write_phenotypes(folder: Path, data: str, result: Phenotypes, samples: Sequence[Cells]) -> None:
     counts = result.counts
     write_summary(result.cell_types, folder / "cell_types.csv")
     write_summary(counts, folder / "counts.csv")
@@ -26,8 +26,9 @@ def write_phenotypes(folder: Path, result: Phenotypes, samples: Sequence[Cells])
     render(
         folder,
         "phenotype",
+        data=data,
         result=result,
-        counts=counts.assign(share=100 * counts["share"]),
+        counts=counts,
         legend=[(name, colours[str(name)], int(count)) for name, count in totals.items()],
         maps=maps(result.cell_types, samples, colours),
     )
@@ -35,6 +36,7 @@ def write_phenotypes(folder: Path, result: Phenotypes, samples: Sequence[Cells])
 
 def maps(cell_types: pd.DataFrame, samples: Sequence[Cells], colours: dict[str, str]) -> str | None:
     from matplotlib.colors import to_rgba_array  # Slow, and needless for results in memory.
+    from matplotlib.patches import Patch
 
     placed = [cells for cells in samples if cells.positions is not None and len(cells)][:MAPS]
     if not placed:
@@ -49,10 +51,12 @@ def maps(cell_types: pd.DataFrame, samples: Sequence[Cells], colours: dict[str, 
             types = pd.Index(by_sample.get_group(cells.sample).iloc[rows])
             axes = drawn.figure.add_subplot(down, across, place, title=cells.sample)
             dots(axes, np.asarray(cells.positions)[rows], palette[classes.get_indexer(types)])
+        key = [Patch(color=colour) for colour in colours.values()]
+        drawn.figure.legend(key, list(colours), loc="outside lower center", ncols=across + 1)
     return drawn.address
 
 
-def write_analyte(folder: Path, result: Analyte, marker: str, cell_type: str) -> None:
+def write_analyte(folder: Path, data: str, result: Analyte, marker: str, cell_type: str) -> None:
     groups = result.quartiles
     write_summary(result.samples, folder / "analyte.csv")
     write_summary(groups, folder / "quartiles.csv")
@@ -65,4 +69,4 @@ def write_analyte(folder: Path, result: Analyte, marker: str, cell_type: str) ->
         axes.set_yticks(groups.index, groups["group"])
         axes.set(xlim=(0, None), ylim=(len(groups) - 0.5, -0.5))
     shown = {"marker": marker, "cell_type": cell_type, "figure": drawn.address}
-    render(folder, "phenotype_analyte", result=result, **shown)
+    render(folder, "phenotype_analyte", data=data, result=result, **shown)

@@ -12,6 +12,11 @@ from leanplex.report.pages import promises, similarity_parts
 from leanplex.report.templating import render
 
 
+def heading(channel: str) -> str:
+    """A channel has its filter's name from the marker sheet, or else its place in the round."""
+    return f"channel {channel}" if str(channel).isdecimal() else channel
+
+
 def design_page(
     folder: Path,
     design: Mapping[str, Any],
@@ -29,9 +34,10 @@ def design_page(
         **similarity_parts(design["similarity"]),
         panel=design["panel"],
         channels=design["channels"].astype({"pilot_round": "Int64"}),
+        cohorts=design["cohorts"],
         notes=design["notes"],
-        shifted=design["shifted"],
         plan=grid[plan["channel"].unique()].reset_index(),
+        plan_headings={"round": "round"} | {name: heading(name) for name in plan["channel"]},
         steps_figure=figures.steps(steps) if steps.size else None,
         correlation_figure=figures.correlations(spearman, model.imputer.markers, model.panel),
     )

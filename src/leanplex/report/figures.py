@@ -67,6 +67,10 @@ def true_and_imputed(cells: Cells, sample: Comparison, shown: Mapping[int, str])
                     vmax=max(high, low + 1),
                 )
                 axes.set_title(name)
+            if tissue:
+                drawn.figure.colorbar(
+                    tissue[0].collections[0], ax=tissue, label="level", shrink=0.8
+                )
     return drawn.address
 
 

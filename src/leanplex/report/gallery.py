@@ -25,9 +25,11 @@ def gallery(images: CellImages, scores: pd.DataFrame) -> str:
             for axes, cell in zip(row, cells, strict=True):
                 pair = np.hstack([stained[cell], images.imputed[marker, cell]])
                 outside = ~np.tile(images.inside[cell], 2)
-                axes.imshow(np.ma.array(pair, mask=outside), "magma", vmin=0, vmax=1)
+                image = axes.imshow(np.ma.array(pair, mask=outside), "magma", vmin=0, vmax=1)
                 axes.set(xticks=[], yticks=[], frame_on=False)
             row[0].set_ylabel(scores["marker_name"][marker], rotation=0, ha="right", va="center")
         for axes in grid[0]:
             axes.set_title("stained    imputed", fontsize=9)
+        key = drawn.figure.colorbar(image, ax=grid, shrink=min(1, 2 / len(markers)))
+        key.set_ticks([0, 1], labels=["dim", "bright"])
     return drawn.address

@@ -25,6 +25,7 @@ def promises(description: Description) -> dict[str, Any]:
         "model": description,
         "stain": stain,
         "graded": by_grade({marker.name: marker.grade for marker in description.markers}),
+        "share_graded": by_grade({m.name: m.share_grade for m in description.markers}),
         "curve_figure": curve(scores, len(stain)) if len(scores) else None,
     }
 

@@ -68,7 +68,7 @@ def repair_page(
     render(
         folder,
         "repair",
-        data=Path(data).name,
+        data=data,
         headline=headline,
         summary=summary,
         notes=notes,

@@ -1,5 +1,7 @@
 """Fill in the reports' templates. Whatever goes into one is escaped."""
 
+import re
+from datetime import date
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -7,13 +9,40 @@ from typing import Any
 import jinja2
 import pandas as pd
 
+from leanplex.evaluation.grades import GRADES, SHARE_GRADES
+
+# Users' text is escaped, so only terms.html can make a match.
+DEFINITION = re.compile(r'<p class="term">.*?</p>')
+
+
+def is_blank(value: object) -> bool:
+    return value is None or value is pd.NA or value != value
+
 
 def cell_text(value: object) -> str:
-    if value is None or value is pd.NA or value != value:
+    if is_blank(value):
         return ""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
     if isinstance(value, float):
-        return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.2f}"
+        style = ",.0f" if abs(value) >= 100 else ".2g" if 0 < abs(value) < 0.01 else "z.2f"
+        return format(value, style)
     return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+
+
+def percent(share: float | None) -> str:
+    """Only none is 0%, and only all is 100%."""
+    if share is None or is_blank(share):
+        return ""
+    margin = min(abs(share), abs(1 - share))
+    if 0 < margin < 1e-4:
+        return ">99.99%" if share > 0.5 else "<0.01%" if share > 0 else ">-0.01%"
+    digits = 0 if margin == 0 or margin >= 0.095 else 1 if margin >= 0.0095 else 2
+    return f"{share:z.{digits}%}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 TEMPLATES = jinja2.Environment(
@@ -23,10 +52,22 @@ TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-TEMPLATES.filters["cell"] = cell_text
+TEMPLATES.globals |= {"bars": GRADES, "share_bars": SHARE_GRADES}
+TEMPLATES.filters |= {"cell": cell_text, "percent": percent, "counted": counted}
 TEMPLATES.filters["headings"] = lambda frame: {name: name.replace("_", " ") for name in frame}
 
 
-def render(folder: Path, template: str, **content: Any) -> None:
-    page = TEMPLATES.get_template(f"{template}.html").render(version=version("leanplex"), **content)
-    (folder / "report.html").write_text(page, encoding="utf-8")
+def defining_once(page: str) -> str:
+    """Each section defines the terms that it uses, and only the first definition stays."""
+    return DEFINITION.sub(lambda term: term[0] * (page.index(term[0]) == term.start()), page)
+
+
+def render(folder: Path, template: str, *, data: str = "", **content: Any) -> None:
+    """`data` is the input's path, or its description."""
+    page = TEMPLATES.get_template(f"{template}.html").render(
+        data=data and Path(data).absolute().name,
+        today=date.today().isoformat(),
+        version=version("leanplex"),
+        **content,
+    )
+    (folder / "report.html").write_text(defining_once(page), encoding="utf-8")

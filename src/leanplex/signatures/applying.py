@@ -62,5 +62,5 @@ def apply(
         )
         if folder:
             write_tables(folder, findings)
-            write_page(folder, findings, model, slides_by_member, logits, 0)
+            write_page(folder, opened.name, findings, model, slides_by_member, logits, 0)
     return findings

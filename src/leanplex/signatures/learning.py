@@ -109,7 +109,7 @@ def learn(
         trainer = Trainer(scorer, preset, RULES[bagging], top)
         result, held_out, logits = compute(data, trainer, folds, seed, settings)
         if folder:
-            write(folder, result, held_out, logits, seed)
+            write(folder, opened.name, result, held_out, logits, seed)
     return result
 
 
@@ -187,8 +187,13 @@ def compute(
 
 
 def write(
-    folder: Path, result: Signatures, held_out: explain.SlidesByMember, logits: Logits, seed: int
+    folder: Path,
+    data: str,
+    result: Signatures,
+    held_out: explain.SlidesByMember,
+    logits: Logits,
+    seed: int,
 ) -> None:
     save_model(result.model, folder / "model.leanplex")
     write_tables(folder, result)
-    write_page(folder, result, result.model, held_out, logits, seed)
+    write_page(folder, data, result, result.model, held_out, logits, seed)

@@ -53,6 +53,7 @@ def write_tables(folder: Path, findings: Findings) -> None:
 
 def write_page(
     folder: Path,
+    data: str,
     findings: Findings,
     model: SignatureModel,
     slides_by_member: explain.SlidesByMember,
@@ -74,6 +75,7 @@ def write_page(
     render(
         folder,
         "signatures",
+        data=data,
         **{"weights": None} | vars(findings) | {"model": description},
         aucs=group_aucs(findings.curves),
         colours=", ".join(map(" ".join, zip(leading, ("red", "green", "blue"), strict=False))),

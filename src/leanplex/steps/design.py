@@ -132,7 +132,7 @@ def design(
             found, request, recipe, Cropper(project.tissues, viewer.crop_side, folder), settings
         )
         if folder:
-            write(folder, result, found.samples)
+            write(folder, project.name, result, found.samples)
     return result
 
 
@@ -175,7 +175,7 @@ def compute(
     )
 
 
-def write(folder: Path, result: Design, pilot: Sequence[Cells]) -> None:
+def write(folder: Path, data: str, result: Design, pilot: Sequence[Cells]) -> None:
     if result.similarity:
         write_summary(result.similarity.table, folder / "ssim.csv")
     for name in TABLES:
@@ -185,4 +185,5 @@ def write(folder: Path, result: Design, pilot: Sequence[Cells]) -> None:
     samples = [sample.cells for sample in grading.held_out]
     shown = examples(samples, grading.comparisons, choice.stain, grading.scores)
     shifted = [cells for cells in pilot if cells.shifts]
-    design_page(folder, vars(result) | {"shifted": shifted}, choice.by_size, choice.spearman, shown)
+    shown |= {"data": data, "shifted": shifted}
+    design_page(folder, vars(result), choice.by_size, choice.spearman, shown)

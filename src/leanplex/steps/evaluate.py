@@ -121,7 +121,8 @@ def evaluate(
             if similarity:
                 write_summary(similarity.table, folder / "ssim.csv")
             comparisons = [sample.comparison for sample in scored]
-            evaluate_page(folder, vars(evaluation), model.description, cells, comparisons)
+            shown = vars(evaluation) | {"data": project.name}
+            evaluate_page(folder, shown, model.description, cells, comparisons)
     return evaluation
 
 
