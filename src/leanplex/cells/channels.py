@@ -5,19 +5,29 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from leanplex.names import key
+from leanplex.names import DYE, key
 
-NUMBERING = r"((r|c|cy|cyc|cycle|round|ch|ir)?\d+)*"
-DYE = re.compile(r"(dna|dsdna|dapi|hoechst|hoescht|draq|syto|sytox|ir19[13]|iridium)" + NUMBERING)
-HISTONE = re.compile(r"hh3|h3|histoneh?3")
-FLUOROPHORE = (
-    r"((a|af|alexa|alexafluor)(405|488|532|546|555|568|594|647|680|750)|fitc|tritc|cy[357])"
+# What may stand before or after a channel's name: its number, its round and its dye.
+AROUND = rf"({DYE}|(r|c|cy|cyc|cycle|round|ch|channel)?\d)*"
+IRIDIUM = r"(ir19[13]|19[13]ir)(di)?|iridium|intercalator"
+NUCLEAR = re.compile(
+    rf"{AROUND}((dna|dsdna|dapi|hoechst|hoescht|draq|syto|sytox(green|orange|blue)?|nuclei"
+    rf"|nuclear(stain)?|{IRIDIUM}){AROUND})+"
 )
+HISTONE = re.compile(rf"\d*({DYE})?(hh3|h3|histoneh?3)({DYE})?")
+HOST = "(goat|donkey|rabbit|mouse|rat)"
 BLANK = re.compile(
-    r"(bg|bkg|background|blank|empty|af|autofluorescence|control|ctrl|secondary"
-    rf"|(goat|donkey|rabbit|mouse|rat)igg|(?={FLUOROPHORE})){FLUOROPHORE}?"
-    r"(bg|background|blank)?" + NUMBERING
+    rf"{AROUND}((bg|bkg|bkgd|bckg|background|blank|empty|unstained|bleach(ed)?|noodle|noantibody"
+    r"|(sample)?af|autofl(uor|uorescence|ourescence)?|(neg|negative|isotype|igg)?(control|ctrl)"
+    rf"|isotype|secondary(only)?|{HOST}igg|{HOST}?anti{HOST}(igg)?){AROUND})+((?<=\d)[a-d])?"
 )
+# Mass spectrometry also records the tissue's own elements, the slide's coating and the gas.
+ELEMENT = re.compile(
+    r"na(23)?|au(197)?|ca(40)?|fe(56)?|si(28)?|ta(181)?|mg(24)?|p(31)?|c(12)?|23na|197au|40ca|56fe"
+    r"|28si|181ta|31p|12c|(xe1[23]\d|1[23]\dxe|pb20\d|20\dpb|i127|127i|ba138|138ba|80arar|arar80)(di)?"
+    r"|chan\d+"
+)
+DYE_ONLY = re.compile(rf"{AROUND}({DYE}){AROUND}")
 
 
 @dataclass(frozen=True)
@@ -34,13 +44,17 @@ def classify(
     names: Sequence[str], cycles: Sequence[str] | None = None, filters: Sequence[str] | None = None
 ) -> list[Channel]:
     """Channels in staining order. With no `cycles`, each nuclear stain starts a round."""
-    dyes = [name for name in names if DYE.fullmatch(key(name))]
+    dyes = [name for name in names if NUCLEAR.fullmatch(key(name))]
     nuclear = dyes or [name for name in names if HISTONE.fullmatch(key(name))][:1]
+    blank = {n for n in names if BLANK.fullmatch(key(n)) or ELEMENT.fullmatch(key(n))}
+    unnamed = {name for name in names if DYE_ONLY.fullmatch(key(name))}
+    # Where no channel is named after an antibody, the dyes' names stand for the antibodies.
+    blank = blank | unnamed if set(names) - {*nuclear, *blank, *unnamed} else blank - unnamed
 
     def kind(name: str) -> str:
         if name in nuclear:
             return "nuclear" if name == nuclear[0] else "repeat"
-        return "blank" if BLANK.fullmatch(key(name)) else "antibody"
+        return "blank" if name in blank else "antibody"
 
     starts = [row for row, name in enumerate(names) if name in dyes]
     if cycles is None and len(starts) > 1 and starts[0] == 0 and starts[1] > 1:

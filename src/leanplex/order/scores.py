@@ -13,7 +13,7 @@ from leanplex.io.project.opening import Input, open_project
 from leanplex.io.project.pilot import read_pilot
 from leanplex.io.sheets.base import Sheet, numbers_in, read_sheet
 from leanplex.io.sheets.samplesheet import KNOWN, is_samplesheet, read_attributes
-from leanplex.io.tables.columns import IDS, POSITIONS, Columns
+from leanplex.io.tables.columns import ANCHORS, Columns
 from leanplex.io.tables.delimited import Delimited
 
 IDENTIFIERS = ("", "sample", "patient", "id", "core", "case")
@@ -61,7 +61,7 @@ def is_score_table(source: Input) -> bool:
     elif isinstance(source, str | Path) and Path(source).is_file():
         if Path(source).suffix.lower() == ".h5ad" or is_samplesheet(Path(source)):
             return False
-        header, where = Delimited(Path(source), [IDS[0], *POSITIONS[0]]).columns, str(source)
+        header, where = Delimited(Path(source), ANCHORS).columns, str(source)
     else:
         return False
     columns = Columns.of(header, where)
@@ -97,7 +97,8 @@ def read_score_table(source: Sheet, named: Sequence[str], samples: Sheet | None)
     patients = rows["patient"] if "patient" in rows else pd.Series("", rows.index)
     if samples is not None:
         about = read_attributes(samples)
-        given = [about.get(str(name), {}).get("patient", own) for name, own in patients.items()]
+        about.require_matching(list(map(str, rows.index)))
+        given = [about.of(str(name)).get("patient", own) for name, own in patients.items()]
         patients = pd.Series(given, rows.index)
     return Scores(where, table, columns, patients, notes, [source, samples])
 

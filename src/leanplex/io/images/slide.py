@@ -19,8 +19,16 @@ from leanplex.names import key
 MICRONS = {"nm": 1e-3, "µm": 1.0, "mm": 1e3, "cm": 1e4, "m": 1e6}
 
 
+def biomarker(description: str) -> str:
+    """Each page of a qptiff names its antibody, or else only its filter or dye."""
+    page = ElementTree.fromstring(description)
+    return next(
+        filter(None, map(page.findtext, ("Biomarker/Name", "Biomarker", "Name"))), ""
+    ).strip()
+
+
 class Slide(Planes):
-    """An image, with what its OME header says of it."""
+    """An image, with what its OME or qptiff header says of it."""
 
     @cached_property
     def names(self) -> list[str]:
@@ -30,6 +38,10 @@ class Slide(Planes):
         takes to impute.
         """
         try:
+            if self.tiff.is_qpi:
+                return [
+                    biomarker(page.aspage().description) for page in self.tiff.series[0] if page
+                ]
             header = ElementTree.fromstring(self.tiff.ome_metadata or "<none/>")
         except ElementTree.ParseError:
             return []

@@ -13,13 +13,21 @@ from leanplex.cells.sample import Array
 from leanplex.errors import InputError
 from leanplex.io.output.folder import file_name
 from leanplex.io.project import places
-from leanplex.io.project.layout import FOLDERS, Sample, stem
+from leanplex.io.project.layout import FOLDERS, STEINBOCK_FOLDERS, STEINBOCK_SHEETS, Sample, stem
 from leanplex.io.project.opening import Project, list_files
 from leanplex.io.project.source import Source
 from leanplex.io.sheets.marker_sheet import MarkerSheet
 from leanplex.io.tables.base import Edit
 
-WRITES = (*FOLDERS, "qc", "markers.csv", "samples.csv", "report.html")
+WRITES = (
+    *FOLDERS,
+    *STEINBOCK_FOLDERS,
+    *STEINBOCK_SHEETS,
+    "qc",
+    "markers.csv",
+    "samples.csv",
+    "report.html",
+)
 
 
 def samples_of(project: Project) -> list[Sample]:

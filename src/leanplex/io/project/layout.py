@@ -7,13 +7,22 @@ from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 
 from leanplex.errors import InputError, listed
+from leanplex.names import TABLE_ENDING
 
-TABLE = re.compile(r"(\.(csv|tsv)(\.gz)?|\.h5ad)$", re.IGNORECASE)
+# Of the many kinds of .txt file, only inForm's and QuPath's cell tables are taken from a folder.
+TABLE = re.compile(
+    r"(\.(csv|tsv)|(cell_seg_data|consolidated_data|detections|measurements)\.txt)(\.gz)?$"
+    r"|(\.h5ad|(?<!\.ome)\.zarr)$",
+    re.IGNORECASE,
+)
 IMAGE = re.compile(r"(\.ome)?\.(tiff?|btf|qptiff)$", re.IGNORECASE)
 IMAGE_FOLDERS = ("dearray", "tma_dearray", "background", "backsub", "registration")
 FOLDERS = ("quantification", "segmentation", *IMAGE_FOLDERS)
+STEINBOCK_FOLDERS = ("intensities", "regionprops", "img", "masks")
+STEINBOCK_SHEETS = ("panel.csv", "images.csv")
 SIDE_SHEETS = re.compile(
-    r"markers.*|.*\.markers|samples(heet)?|(manual_)?gates|cell_types|phenotype_workflow|weights",
+    r"markers([ _.(-]+(bs|backsub|old|new|copy|v?\d+)\)?)*|.*\.markers|samples(heet)?|panel|images"
+    r"|(manual_)?gates|cell_types|phenotype_workflow|weights",
     re.IGNORECASE,
 )
 # A table outside a project keeps its record of imputed columns in a sheet with this ending.
@@ -32,10 +41,12 @@ class Sample:
     mask: PurePath | None = None
     markers: PurePath | None = None
     attributes: Mapping[str, str] = field(default_factory=dict)
+    # Whether a samplesheet gave the name.
+    named: bool = False
 
 
 def stem(path: PurePath) -> str:
-    return IMAGE.sub("", TABLE.sub("", path.name))
+    return IMAGE.sub("", TABLE_ENDING.sub("", path.name))
 
 
 def sample_name(table: PurePath) -> str:
@@ -54,18 +65,33 @@ def natural(name: object) -> list[str | int]:
     return [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", str(name))]
 
 
+def visible(names: Iterable[PurePath]) -> list[PurePath]:
+    """In natural order, without hidden files, and with each Zarr store as one file."""
+
+    def whole(name: PurePath) -> PurePath:
+        return next((store for store in name.parents if store.suffix.lower() == ".zarr"), name)
+
+    files = {whole(name) for name in names}
+    return sorted((f for f in sorted(files) if not f.name.startswith((".", "~$"))), key=natural)
+
+
+def by_folder(files: Iterable[PurePath]) -> Mapping[str, list[PurePath]]:
+    in_folder = defaultdict(list)
+    for file in files:
+        in_folder[file.parts[0] if len(file.parts) > 1 else ""].append(file)
+    return in_folder
+
+
 def find_samples(names: Iterable[PurePath]) -> list[Sample]:
     """The samples among the files of a project or a folder of tables, given by relative path.
 
     They come in natural order, and a tissue's whole-cell table comes before its others.
     """
-    files = sorted((name for name in names if not name.name.startswith((".", "~$"))), key=natural)
-    in_folder = defaultdict(list)
-    for file in files:
-        in_folder[file.parts[0] if len(file.parts) > 1 else ""].append(file)
+    files = visible(names)
+    in_folder = by_folder(files)
     tables = [
         file
-        for file in in_folder["quantification"] or in_folder[""]
+        for file in in_folder["quantification"] or in_folder["intensities"] or in_folder[""]
         if TABLE.search(file.name) and not SIDE_SHEETS.fullmatch(stem(file))
     ]
     images, masks = images_and_masks(files)
@@ -90,15 +116,28 @@ def unmeasured_samples(files: Sequence[PurePath]) -> list[Sample]:
     return find_samples([*files, *tables])
 
 
+def unsegmented_samples(files: Sequence[PurePath]) -> list[Sample]:
+    """For a step that reads only pixels: each image is a sample, and stands in for its table."""
+    in_folder = by_folder(visible(files))
+    kinds = (
+        [file for file in in_folder[folder] if IMAGE.search(file.name) and len(file.parts) < 3]
+        for folder in (*IMAGE_FOLDERS, "")
+    )
+    return [
+        Sample(stem(image), image, image, None, marker_sheet(stem(image), image, in_folder))
+        for image in next(filter(None, kinds), [])
+    ]
+
+
 def images_and_masks(files: list[PurePath]) -> tuple[list[PurePath], list[PurePath]]:
     pictures = [file for file in files if IMAGE.search(file.name) and file.name[0] != "."]
     images = [
         file
-        for folder in IMAGE_FOLDERS
+        for folder in (*IMAGE_FOLDERS, "img")
         for file in pictures
         if file.parts[0] == folder and "masks" not in file.parts
     ]
-    return images, [file for file in pictures if file.parts[0] == "segmentation"]
+    return images, [file for file in pictures if file.parts[0] in ("segmentation", "masks")]
 
 
 Pairing = tuple[str, PurePath | None, PurePath | None]
@@ -114,6 +153,8 @@ def expected_tables(images: list[PurePath], masks: list[PurePath]) -> dict[str, 
         if name in by_name:
             tables = [f"{name}--{method}_{part}", f"{folder}_{part}"]
             tables += [folder, name] * part.startswith("cell")
+        elif folder == "masks":
+            name, tables = stem(mask), [stem(mask)] * (stem(mask) in by_name)
         elif folder in by_name:
             name, tables = folder, [folder] * part.startswith("cell")
         else:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from leanplex.cells.channels import Channel
+from leanplex.cells.impostors import impostors
 from leanplex.cells.sample import Cells
 from leanplex.errors import InputError, listed
 from leanplex.io.project.opening import Project
@@ -64,18 +65,25 @@ def read_pilot(
     high = np.fmax.reduce([np.fmax.reduce(p.cells.intensities, initial=-np.inf) for _, p in parts])
     constant = [name for name, flat in zip(wanted, low >= high, strict=True) if flat]
     kinds |= dict.fromkeys(constant, "constant")
-    if len(wanted) - len(constant) < 2:
+    plain = not (sources[0].sheet or sources[0].table.columns.format.intensities)
+    false = impostors([part.cells for _, part in parts], list(named) if plain else wanted)
+    false = {name: kind for name, kind in false.items() if name not in constant}
+    for name in sorted(false.keys() & named):
+        raise InputError(f"{project.name}: {name} holds {false[name]}, not a stain. Leave it out.")
+    used = [c for c in channels if c.name in wanted and c.name not in (*constant, *false)]
+    if len(used) < 2:
         raise InputError(
             f"{project.name} has fewer than two markers that vary between cells. "
-            "Give tables with one row a cell and one column a marker."
+            "Give tables with one row a cell and one column a marker. If it has them, list their "
+            "columns in a sheet for --markers."
         )
+    reasons = {name: REASONS[kind] for name, kind in kinds.items()}
+    reasons |= {name: f"left out: by its values, {kind}" for name, kind in false.items()}
     decisions = pd.DataFrame(
-        [(c.name, REASONS[kinds[c.name]], c.round, c.filter) for c in channels],
+        [(c.name, reasons[c.name], c.round, c.filter) for c in channels],
         columns=["marker_name", "decision", "pilot_round", "channel"],
     )
-    return Pilot(
-        parts, [c for c in channels if c.name in wanted and c.name not in constant], decisions
-    )
+    return Pilot(parts, used, decisions)
 
 
 def read_parts(
@@ -93,7 +101,15 @@ def read_parts(
         require_same_markers(source, sources[0], ignore)
         return [(source, part) for part in source.read(source.find(wanted))]
 
-    return [part for parts in in_parallel(read, track(sources, "Reading tables")) for part in parts]
+    parts = [part for some in in_parallel(read, track(sources, "Reading tables")) for part in some]
+    require_listed([(source, part.cells.sample) for source, part in parts])
+    return parts
+
+
+def require_listed(samples: Sequence[tuple[Source, str]]) -> None:
+    """Refuse a samples file that has a row for no sample while a sample has no row."""
+    listed_as = (source.listed_as(name) for source, name in samples)
+    samples[0][0].annotations.require_matching(list(dict.fromkeys(listed_as)))
 
 
 def require_same_markers(source: Source, first: Source, ignore: Collection[str]) -> None:
@@ -115,5 +131,9 @@ def require_distinct(samples: Sequence[Cells], project: Project) -> None:
             raise InputError(
                 f"{project.name}: samples {seen[digest]} and {cells.sample} hold the same cells. "
                 "Remove the copy."
+            )
+        if cells.sample in seen.values():
+            raise InputError(
+                f"{project.name}: two tables have a sample {cells.sample}. Give each its own name."
             )
         seen[digest] = cells.sample

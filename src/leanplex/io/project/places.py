@@ -8,6 +8,7 @@ from leanplex.io.output.folder import file_name
 from leanplex.io.project.layout import (
     FOLDERS,
     IMAGE,
+    STEINBOCK_SHEETS,
     Sample,
     primaries,
 )
@@ -34,7 +35,8 @@ def folder_links(files: Iterable[PurePath]) -> dict[PurePath, PurePath]:
     return {
         PurePath("registration", file.name) if file.parts[0] == "registration" else file: file
         for file in files
-        if file.parts[0] in FOLDERS[1:] and IMAGE.search(file.name)
+        if (file.parts[0] in (*FOLDERS[1:], "img", "masks") and IMAGE.search(file.name))
+        or str(file) in STEINBOCK_SHEETS
     }
 
 

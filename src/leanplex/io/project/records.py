@@ -12,14 +12,20 @@ from leanplex.io.sheets.marker_sheet import MarkerSheet
 from leanplex.io.tables.base import Table
 from leanplex.io.tables.delimited import reading
 from leanplex.io.tables.provenance import Origin, Provenance, from_text, in_project, record_path
+from leanplex.io.tables.steinbock_table import regionprops_of
 
 
 def record_files[P: PurePath](table: P, sample: str = "") -> list[P]:
-    """Every file that can say which of a table's values are estimates. Most do not exist.
+    """Every file that can say which of a table's values are estimates, or where its cells lie.
 
     `table` is the real path, past any link. Copy or stage those that exist in the same layout.
     """
-    return [*sheets_of(table), record_path(table), *repair_lists(table, [sample])]
+    return [
+        *sheets_of(table),
+        record_path(table),
+        *repair_lists(table, [sample]),
+        *regionprops_of(table),
+    ]
 
 
 def sheets_of[P: PurePath](table: P) -> list[P]:
@@ -48,11 +54,12 @@ def records_of(
 def listed_repairs(table: Table, path: Path, sample: str) -> Provenance:
     joined = table.columns.image and any(path.parent.parent.glob(f"qc/*.{REPAIRS}"))
     cells: dict[str, dict[str, list[int | str]]] = {}
-    for image in set(table.identities()[1]) if joined else [""]:
+    images: list[str] = sorted(set(table.identities()[1])) if joined else [""]
+    for image in images:
         lists = repair_lists(path, [f"{path.name}--{image}", image, sample])
         if file := next(filter(Path.is_file, lists), None):
             with reading(file):
                 repairs = pd.read_parquet(file, columns=["CellID", "marker_name"])
             for marker, ids in repairs.groupby("marker_name")["CellID"]:
-                cells.setdefault(str(marker), {})[image] = ids.tolist()
+                cells.setdefault(str(marker), {name: [] for name in images})[image] = ids.tolist()
     return {marker: Origin("repaired", cells=filled) for marker, filled in cells.items()}

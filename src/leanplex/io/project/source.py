@@ -6,21 +6,19 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from leanplex import memory, names
 from leanplex.cells.channels import Channel, classify
 from leanplex.cells.damage import Rounds
-from leanplex.cells.sample import Array, Cells, as_slice
+from leanplex.cells.sample import Array, Cells
 from leanplex.errors import InputError, listed, quoted
 from leanplex.io.images.slide import check_channels
 from leanplex.io.output.folder import file_name
 from leanplex.io.sheets.marker_sheet import MarkerSheet
-from leanplex.io.tables.base import Table, rows_by
-from leanplex.io.tables.columns import SLIDES
+from leanplex.io.sheets.samplesheet import Attributes
+from leanplex.io.tables.base import Table
+from leanplex.io.tables.cells import read_images
 from leanplex.io.tables.provenance import Provenance, imputed_in, merged
-
-ROLES = ("id", "image", "patient", "slide")
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,12 +51,16 @@ class Source:
     image: Path | None = None
     mask: Path | None = None
     attributes: Mapping[str, str] = field(default_factory=dict)
-    annotations: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    annotations: Attributes = field(default_factory=Attributes)
     primary: bool = True
+    # Whether `name` stands, even if the table names its one image otherwise.
+    named: bool = True
     # The slide of a core whose sheets name none.
     tma: str | None = None
     # Why its table could not be opened, for a step whose samples fail one by one.
     fault: InputError | None = None
+    # The other name of a table's only sample, once it is read: its file's, or its imageid.
+    aliases: dict[str, str] = field(default_factory=dict)
 
     @cached_property
     def provenance(self) -> Provenance:
@@ -93,6 +95,13 @@ class Source:
         columns = self.table.columns
         labels = self.table.text_columns([columns.named[name] for name in columns.markers])
         markers = [name for name in columns.markers if columns.named[name] not in labels]
+        if columns.unexplained and not (self.sheet and columns.positions):
+            raise InputError(
+                f"{self.table.name} is in no layout that Leanplex knows, so "
+                f"{listed(columns.unexplained)} could pass for markers. Its columns are "
+                f"{listed(self.table.header, 20)}. List the markers' columns in a sheet for "
+                "--markers, and name the others with --columns id=NAME,x=NAME,y=NAME,sample=NAME."
+            )
         if self.sheet is None:
             return classify(markers)
         listed_markers = self.sheet.markers
@@ -100,7 +109,8 @@ class Source:
             stained = [name for name in listed_markers if name not in self.sheet.flagged("imputed")]
             check_channels(self.image, stained, listed_markers, self.sheet.name)
         in_table = names.match(listed_markers, list(columns.named), self.table.name)
-        if unlisted := [name for name in markers if name not in in_table.values()]:
+        unlisted = [name for name in markers if name not in in_table.values()]
+        if unlisted and columns.exact:
             raise self.mismatch(f"the sheet lacks {listed(unlisted)}")
         channels = classify(
             listed_markers, self.sheet.column("cycle_number"), self.sheet.column("filter")
@@ -128,7 +138,14 @@ class Source:
 
     def about(self, sample: str) -> dict[str, str]:
         """The patient and further columns of one of this table's samples."""
-        return {**self.attributes, **self.annotations.get(sample, {})}
+        return {**self.attributes, **self.annotations.of(self.listed_as(sample))}
+
+    def listed_as(self, sample: str) -> str:
+        """The sample's name, or its other name if the samples file has only that."""
+        options = sample, self.aliases.get(sample, sample)
+        return next(
+            (name for name in options if names.names_for(name, self.annotations.rows)), sample
+        )
 
     def find(
         self, markers: Sequence[str], optional: Collection[str] = (), *, can_fail: bool = False
@@ -185,49 +202,20 @@ class Source:
 
     def samples(self, markers: Sequence[str]) -> list[tuple[str, Array, Cells]]:
         """Each sample's imageid in the table, its rows and its cells."""
-        columns = self.table.columns
-        stains = [columns.named[name] for name in markers]
-        groups = stains, columns.positions or (), list(columns.shapes.values())
-        (numbers, places, shapes), labels = self.table.read(groups, ROLES)
-        positions = places if columns.positions else None
-        if positions is not None and np.isnan(positions).any():
-            row = np.isnan(positions).any(axis=1).argmax() + 1
-            raise InputError(
-                f"{self.table.name}: row {row} of the data has no position. Mend or remove it."
-            )
-        cells = Cells(
-            self.name,
-            tuple(markers),
-            numbers,
-            positions,
-            dict(zip(columns.shapes, shapes.T, strict=True)),
-            labels["id"].to_numpy(),
-        )
-        if len(images := rows_by(labels["image"])) < 2:
-            image = next(iter(images), "")
-            return [(image, np.arange(len(cells)), self.named(cells, self.name, labels))]
-        return [
-            (image, rows, self.named(cells.take(as_slice(rows)), image, labels.iloc[rows]))
-            for image, rows in images.items()
-        ]
+        images = read_images(self.table, markers)
+        return [(c.sample, rows, self.introduced(c, alone=len(images) == 1)) for rows, c in images]
 
-    def named(self, cells: Cells, sample: str, described: pd.DataFrame) -> Cells:
-        """`described` holds the table's own patient and slide columns for these cells."""
-        own = {role: set(described[role].unique()) - {""} for role in ("patient", "slide")}
-        for role in ("patient", "slide"):
-            if len(own.get(role, ())) > 1:
-                raise InputError(
-                    f"{self.table.name}: sample {sample} holds cells of more than one {role}. "
-                    "Say which image each cell is from in an imageid column."
-                )
-        ids = pd.Index(np.asarray(cells.ids))
-        if ids.has_duplicates:
-            raise InputError(
-                f"{self.table.name} has CellID {ids[ids.duplicated()][0]} more than once. "
-                "If it joins several images, say which is which in an imageid column."
-            )
+    def introduced(self, cells: Cells, *, alone: bool) -> Cells:
+        """With the name, patient and slide that the sheets give, or else the table."""
+        sample = cells.sample or self.name
+        if alone:
+            same = names.sample_key(sample) == names.sample_key(self.name)
+            own = sample.split("--")[0]
+            sample, alias = (self.name, sample) if self.named or same else (own, self.name)
+            self.aliases[sample] = alias
         about = {names.key(name): value for name, value in self.about(sample).items()}
-        patients = [about.get("patient"), *own.get("patient", ())]
-        slides = [*(about.get(names.key(n)) for n in SLIDES), *own.get("slide", ()), self.tma]
-        patient, slide = (next(filter(None, found), None) for found in (patients, slides))
-        return replace(cells, sample=sample, patient=patient, slide=slide)
+        slide = next(filter(None, map(about.get, ("slide", "slideid", "slidename", "batch"))), None)
+        patient = about.get("patient") or cells.patient
+        return replace(
+            cells, sample=sample, patient=patient, slide=slide or cells.slide or self.tma
+        )

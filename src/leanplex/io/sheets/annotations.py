@@ -52,8 +52,9 @@ def with_gates(samples: Sequence[Cells], sheet: Sheet, channels: Sequence[str]) 
     logs.index = pd.Index(known_markers(list(logs.index), channels, where))
     # scimap gates log1p values; the sheet by samples holds plain logs.
     gates = logs.apply(np.exp if by_sample else np.expm1)
-    columns = {str(name).split("--")[0]: name for name in gates} | {name: name for name in gates}
     shared = next((name for name in gates if names.key(str(name)) in FOR_ALL_SAMPLES), None)
+    written = [str(name) for name in gates if name != shared]
+    columns = names.match_samples([cells.sample for cells in samples], written, where)
     found = [columns.get(cells.sample, shared) for cells in samples]
     if all(column is None for column in found):
         raise InputError(
@@ -96,10 +97,12 @@ def with_cell_types(samples: Sequence[Cells], sheet: Sheet) -> tuple[list[Cells]
         rows = rows.assign(sample=samples[0].sample)
     codes, types = pd.factorize(rows["cell_type"], sort=True)
     groups = rows.groupby("sample").indices
-    groups = {str(name).split("--")[0]: members for name, members in groups.items()} | groups
+    written = names.match_samples(
+        [cells.sample for cells in samples], list(map(str, groups)), where
+    )
     typed = []
     for cells in samples:
-        members = np.asarray(groups.get(cells.sample, []), dtype=int)
+        members = np.asarray(groups.get(written.get(cells.sample), []), dtype=int)
         found = pd.Index(rows["CellID"].iloc[members]).get_indexer(
             pd.Index(np.asarray(cells.ids)).astype(str)
         )

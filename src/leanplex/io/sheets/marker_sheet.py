@@ -37,6 +37,11 @@ class MarkerSheet:
         if (rows["marker_name"] == "").any():
             row = (rows["marker_name"] == "").argmax() + 1
             raise InputError(f"{name}: row {row} of the data has no marker_name. Name it.")
+        if "channel_number" in rows:
+            # nf-core/mcmicro can list a channel once for each exposure time.
+            same = [c for c in ("channel_number", "cycle_number", "marker_name") if c in rows]
+            repeats = rows.duplicated(same) & (rows["channel_number"] != "")
+            rows = rows[~repeats].reset_index(drop=True)
         return cls(name, rows)
 
     @classmethod

@@ -1,5 +1,6 @@
-"""AnnData as scimap uses it: log1p in X, intensities in raw, everything else in obs."""
+"""AnnData as scimap, sopa and SpatialData keep it: intensities in raw or X, the rest in obs."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -50,32 +51,49 @@ class AnnDataTable(FrameTable):
 
     extension = ".h5ad"
 
-    def __init__(self, data: anndata.AnnData, name: str) -> None:
+    def __init__(
+        self, data: anndata.AnnData, name: str, roles: Mapping[str, str] | None = None
+    ) -> None:
         self.data = data
         self.source = data if data.raw is None else data.raw
         if self.source.X is None:
             raise InputError(f"{name} holds no intensities. Put them in X or raw.")
         frame = pd.DataFrame(dense(self.source.X), data.obs_names, list(self.source.var_names))
         obs = data.obs.drop(columns=frame.columns, errors="ignore")
-        described = Columns.of(list(obs.columns), name)
-        if described.positions is None and "spatial" in data.obsm:
-            x, y = np.asarray(data.obsm["spatial"]).T[:2]
-            obs = obs.assign(X_centroid=x, Y_centroid=y)
+        spatial = data.uns.get("spatialdata_attrs", {})
+        roles = (
+            {"id": spatial["instance_key"], **(roles or {})} if "instance_key" in spatial else roles
+        )
+        own = {role: column for role, column in (roles or {}).items() if column not in frame}
+        described = Columns.of(list(obs.columns), name, own)
+        x, y = described.positions or ([], [])
+        region = [spatial["region_key"]] if spatial.get("region_key") in obs else []
+        used = [described.id, *described.labels, *region, *x, *y, *described.shapes.values()]
         # The rest of obs would pass for markers.
-        obs = obs.drop(columns=list(described.named.values()))
-        super().__init__(pd.concat([frame, obs], axis=1), name)
+        obs = obs[list(dict.fromkeys(filter(None, used)))]
+        if not x and "spatial" in data.obsm and "X_centroid" not in frame:
+            places = np.asarray(data.obsm["spatial"])
+            obs = obs.assign(X_centroid=places[:, 0], Y_centroid=places[:, 1])
+        super().__init__(pd.concat([frame, obs], axis=1), name, roles)
+        self.format = "SpatialData" if spatial else "AnnData"
+        self.columns = replace(
+            self.columns,
+            regions=[*self.columns.regions, *region],
+            markers=[m for m in self.columns.markers if self.columns.named[m] in frame],
+            unexplained=[],
+        )
         self.put_on_record(
             *(from_rows(var, var.index) for var in (data.var, self.source.var)),
             from_text(data.uns.get(STAMP, "{}"), name),
         )
 
     @classmethod
-    def open(cls, path: Path) -> AnnDataTable:
+    def open(cls, path: Path, roles: Mapping[str, str]) -> AnnDataTable:
         try:
             data = anndata.read_h5ad(path)
         except (OSError, KeyError, TypeError, ValueError) as error:
             raise InputError(f"{path} cannot be read as AnnData: {error}. Save it again.") from None
-        return cls(data, str(path))
+        return cls(data, str(path), roles)
 
     def save(self, path: Path, edit: Edit, record: Provenance) -> None:
         # scimap's anndata, which is below 0.11, cannot read nullable strings.

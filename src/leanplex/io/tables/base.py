@@ -16,8 +16,9 @@ import pyarrow.compute as pc
 from leanplex import memory
 from leanplex.cells.sample import Array
 from leanplex.errors import InputError
-from leanplex.io.tables.columns import IDS, POSITIONS, Columns
+from leanplex.io.tables.columns import ANCHORS, Columns
 from leanplex.io.tables.delimited import Delimited, to_numbers, write_delimited
+from leanplex.io.tables.fields import image_names
 from leanplex.io.tables.provenance import (
     STAMP,
     Origin,
@@ -32,16 +33,22 @@ from leanplex.limits import MOST_CELLS
 from leanplex.names import key
 from leanplex.threads import in_parallel
 
+SEPARATORS = {".csv": ",", ".tsv": "\t"}
+
 
 class Table(ABC):
     """Read columns out of a table, and make an edited copy of it."""
 
     extension = ".csv"
 
-    def __init__(self, name: str, header: Sequence[str]) -> None:
+    # A second table that holds the same cells' positions and shapes.
+    geometry: Table | None = None
+
+    def __init__(self, name: str, header: Sequence[str], roles: Mapping[str, str] | None) -> None:
         self.name = name
         self.header = list(header)
-        self.columns = Columns.of(self.header, name)
+        self.columns = Columns.of(self.header, name, roles)
+        self.format = self.columns.format.name
         self.provenance: Provenance = {}
 
     def put_on_record(self, *records: Provenance) -> None:
@@ -57,6 +64,9 @@ class Table(ABC):
     @abstractmethod
     def batches(self, columns: Sequence[str]) -> Iterator[list[pa.Array]]:
         """The given columns, as text or numbers, a batch of rows at a time."""
+
+    @abstractmethod
+    def first_value(self, column: str) -> str: ...
 
     @abstractmethod
     def save(self, path: Path, edit: Edit, record: Provenance) -> None: ...
@@ -96,15 +106,15 @@ class Table(ABC):
 
     def identities(self) -> tuple[Array, pd.Series]:
         """Each row's CellID and imageid."""
-        labels = self.read([], ("id", "image"))[1]
+        labels = self.read([])[1]
         return labels["id"].to_numpy(), labels["image"]
 
-    def read(
-        self, groups: Sequence[Sequence[str]], roles: Sequence[str]
-    ) -> tuple[list[Array], pd.DataFrame]:
-        """Each group of columns as numbers, NaN where empty, and each row's labels by role."""
-        labels = {role: name for role in roles if (name := getattr(self.columns, role))}
-        text = list(labels.values())
+    def read(self, groups: Sequence[Sequence[str]]) -> tuple[list[Array], pd.DataFrame]:
+        """Each group of columns as numbers, NaN where empty, and each row's labels.
+
+        The labels are `id`, `image`, `patient` and `slide`, and are "" where the table has none.
+        """
+        text = [*filter(None, [self.columns.id]), *self.columns.labels]
         numeric = [name for group in groups for name in group]
         # These grow in place, where joining blocks would need the memory twice.
         grown, texts, rows = [bytearray() for _ in numeric], [], 0
@@ -129,12 +139,25 @@ class Table(ABC):
         for column in (column for array in arrays for column in array.T):
             column[:] = np.frombuffer(grown.pop(0))
         read = {
-            role: pc.utf8_trim_whitespace(pa.chunked_array([row[n] for row in texts], pa.string()))
-            for n, role in enumerate(labels)
+            name: pc.utf8_trim_whitespace(pa.chunked_array([row[n] for row in texts], pa.string()))
+            for n, name in enumerate(text)
         }
-        ids = self.cell_ids(read.pop("id")) if "id" in read else np.arange(1, rows + 1)
-        found = {role: read[role].to_pandas() if role in read else "" for role in roles}
-        return arrays, pd.DataFrame(found | {"id": ids})
+        return arrays, self.labels(read, rows)
+
+    def labels(self, texts: Mapping[str, pa.ChunkedArray], rows: int) -> pd.DataFrame:
+        columns = self.columns
+        ids = self.cell_ids(texts[columns.id]) if columns.id else np.arange(1, rows + 1)
+        own = pd.DataFrame({name: texts[name].to_pandas() for name in columns.labels}, range(rows))
+        # The cores of one image are on one slide.
+        slide = columns.slide or (columns.cores and columns.images and columns.images[0])
+        return pd.DataFrame(
+            {
+                "id": ids,
+                "image": image_names(own, columns, ids),
+                "patient": own[columns.patient] if columns.patient else "",
+                "slide": own[slide] if slide else "",
+            }
+        )
 
     def cell_ids(self, texts: pa.ChunkedArray) -> Array:
         numbers, _ = to_numbers(texts.combine_chunks())
@@ -196,16 +219,22 @@ def stamp(frame: pd.DataFrame, record: Provenance) -> pd.DataFrame:
 class TextTable(Table):
     """Values pass through as the text they were, so none is rounded."""
 
-    def __init__(self, path: Path) -> None:
-        self.text = Delimited(path, [IDS[0], *POSITIONS[0], *POSITIONS[1]])
-        super().__init__(str(path), self.text.columns)
+    def __init__(self, path: Path, roles: Mapping[str, str] | None = None) -> None:
+        self.text = Delimited(path, [*ANCHORS, *(roles or {}).values()])
+        super().__init__(str(path), self.text.columns, roles)
+
+    def first_value(self, column: str) -> str:
+        return self.text.first_row.get(column, "")
 
     def batches(self, columns: Sequence[str]) -> Iterator[list[pa.Array]]:
         places = [self.header.index(name) for name in columns]
         return ([batch[place] for place in places] for batch in self.text.rows())
 
     def save(self, path: Path, edit: Edit, record: Provenance) -> None:
-        write_delimited(path, edit.header, self.edited_batches(edit))
+        # MCMICRO's downstream tools read any .csv file with commas.
+        marks = [SEPARATORS[end] for end in map(str.lower, path.suffixes) if end in SEPARATORS]
+        separator = marks[-1] if marks else self.text.separator
+        write_delimited(path, edit.header, self.edited_batches(edit), separator)
 
     def edited_batches(self, edit: Edit) -> Iterator[Callable[[], list[pa.Array]]]:
         """Each batch as a call that makes its columns, so that any thread can."""
@@ -231,7 +260,7 @@ class TextTable(Table):
             """Names stay text, and so does what a number would spoil, such as 007."""
             numbers, bad = to_numbers(texts)
             spoilt = pc.any(pc.match_substring_regex(texts, r"^\s*(0\d+|\d{16,})\s*$")).as_py()
-            if len(bad) or spoilt or name in (described.image, described.patient, described.slide):
+            if len(bad) or spoilt or name in described.labels:
                 return np.asarray(texts)
             return numbers.astype(int) if name == described.id else numbers
 
@@ -243,15 +272,20 @@ class TextTable(Table):
 class FrameTable(Table):
     """A DataFrame. `attrs["imputed"]` lists its imputed columns."""
 
-    def __init__(self, frame: pd.DataFrame, name: str) -> None:
+    def __init__(
+        self, frame: pd.DataFrame, name: str, roles: Mapping[str, str] | None = None
+    ) -> None:
         self.frame = frame.rename(columns=lambda column: str(column).strip())
-        self.indexed = [IDS[0]] if frame.index.name == IDS[0] and IDS[0] not in frame else []
+        self.indexed = ["CellID"] if frame.index.name == "CellID" and "CellID" not in frame else []
         self.frame = self.frame.assign(**dict.fromkeys(self.indexed, frame.index))
-        super().__init__(name, list(self.frame.columns))
+        super().__init__(name, list(self.frame.columns), roles)
         self.put_on_record(
             dict.fromkeys(frame.attrs.get("imputed", ()), Origin()),
             from_text(frame.attrs.get(STAMP, "{}"), name),
         )
+
+    def first_value(self, column: str) -> str:
+        return "".join(map(str, self.frame[column].iloc[:1]))
 
     def batches(self, columns: Sequence[str]) -> Iterator[list[pa.Array]]:
         series = (self.frame[name] for name in columns)

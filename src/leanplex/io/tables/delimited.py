@@ -1,9 +1,8 @@
 """Delimited text as people save it: any common separator, decimal commas, titles, blank rows."""
 
-import csv
-import gzip
+import io
 import re
-import zlib
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import reduce
@@ -22,7 +21,7 @@ from leanplex.names import key
 from leanplex.threads import in_parallel
 
 SEPARATORS = ",;\t"
-HEAD_LINES = 100
+HEAD_LINES, TITLE_LINES = 100, 30
 BATCH_BYTES = 2**23
 LONGEST_LINE = 2**20
 MISSING = ("", "na", "n/a", "nan", "null", "#n/a")
@@ -39,26 +38,33 @@ class Delimited:
 
     def __init__(self, path: Path, anchors: Iterable[str] = ()) -> None:
         self.path = path
-        opener = gzip.open if path.suffix.lower() == ".gz" else open
-        with reading(path), opener(path, "rt", encoding="utf-8-sig") as file:
+        with reading(path), pa.input_stream(path, compression_of(path)) as stream:
+            file = io.TextIOWrapper(stream, "utf-8-sig")
             lines = list(islice(iter(lambda: file.readline(LONGEST_LINE), ""), HEAD_LINES))
-            if any("\0" in line for line in lines):
+            if "\0" in "".join(lines[:1]).rstrip("\0"):
                 raise UnicodeError
-            splits = {mark: split(lines, mark) for mark in SEPARATORS}
-        self.separator, self.title_lines = find_header(splits, set(map(key, anchors)))
-        if not any(any(row) for row in splits[self.separator]):
+            if "\0" in "".join(lines):
+                raise self.cut_short()
+            self.separator, self.title_lines = find_header(lines, set(map(key, anchors)))
+            header, *rows = split("".join(lines[self.title_lines :]), self.separator)
+        if not any(header):
             raise InputError(f"{path} is empty. It needs at least a header row.")
-        header, *rows = splits[self.separator][self.title_lines :]
         if len(header) > MOST_COLUMNS:
             raise InputError(f"{path} has over {MOST_COLUMNS:,} columns, which is the limit.")
         self.width = len(header)
         self.used = [
-            column
-            for column, name in enumerate(header)
-            if name or any(row[column : column + 1] not in ([], [""]) for row in rows)
+            column for column, name in enumerate(header) if name or any(row[column] for row in rows)
         ]
         self.columns = [header[column] for column in self.used]
+        self.first_row = {
+            name: text for row in rows[:1] for name, text in zip(header, row, strict=True)
+        }
         self.decimal_comma = self.has_decimal_commas([field for row in rows for field in row])
+
+    def cut_short(self) -> InputError:
+        return InputError(
+            f"{self.path} holds NUL bytes, as when a copy is cut short. Copy it again."
+        )
 
     def has_decimal_commas(self, fields: list[str]) -> bool:
         commas = list(filter(re.compile(COMMA_NUMBER).match, fields))
@@ -73,7 +79,7 @@ class Delimited:
 
     def batches(self) -> Iterator[list[pa.Array]]:
         names = [str(column) for column in range(self.width)]
-        with reading(self.path), pa.input_stream(self.path) as stream:
+        with reading(self.path), pa.input_stream(self.path, compression_of(self.path)) as stream:
             for batch in arrow_csv.open_csv(
                 stream,
                 arrow_csv.ReadOptions(
@@ -86,6 +92,8 @@ class Delimited:
                 ),
                 arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
             ):
+                if any(b"\0" in characters_of(column) for column in batch.columns):
+                    raise self.cut_short()
                 yield [batch.column(column) for column in self.used]
 
     def rows(self) -> Iterator[list[pa.Array]]:
@@ -115,33 +123,66 @@ def reading(path: Path) -> Iterator[None]:
         raise InputError(f"{path} does not exist. Check the path.") from None
     except UnicodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as CSV (UTF-8).") from None
-    except (OSError, EOFError, zlib.error, csv.Error, pa.ArrowInvalid) as error:
-        cause = str(error)[:200]
+    except (OSError, EOFError, pa.ArrowInvalid) as error:
+        cause = str(error).replace("\0", "")[:200]
         raise InputError(f"{path} cannot be read: {cause}. Check that it is whole.") from None
 
 
-def split(lines: list[str], separator: str) -> list[list[str]]:
-    rows = (next(csv.reader([line], delimiter=separator), []) for line in lines)
-    return [[field.strip() for field in row] for row in rows]
+def compression_of(path: Path) -> str | None:
+    return "gzip" if path.suffix.lower() == ".gz" else None
 
 
-def find_header(splits: dict[str, list[list[str]]], anchors: set[str]) -> tuple[str, int]:
+def characters_of(texts: pa.Array) -> bytes:
+    return texts.buffers()[2].to_pybytes() if len(texts) and texts.buffers()[2] else b""
+
+
+def split(text: str, separator: str) -> list[list[str]]:
+    """The trimmed fields of the first row, and of the others that are as wide."""
+    if not text.strip():
+        return [[]]
+    names = [f"f{n}" for n in range(text.partition("\n")[0].count(separator) + 1)]
+    table = arrow_csv.read_csv(
+        pa.py_buffer((text + "\n").encode()),
+        arrow_csv.ReadOptions(
+            autogenerate_column_names=True, use_threads=False, block_size=4 * len(text) + 4
+        ),
+        arrow_csv.ParseOptions(
+            delimiter=separator, newlines_in_values=True, invalid_row_handler=lambda _: "skip"
+        ),
+        arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+    )
+    rows = zip(*table.to_pydict().values(), strict=True)
+    return [[str(field).strip() for field in row] for row in rows]
+
+
+def find_header(lines: list[str], anchors: set[str]) -> tuple[str, int]:
     """The separator, and the number of lines above the header."""
+
+    def fields(line: str, mark: str) -> list[str]:
+        return split(line, mark)[0] if mark in line and line.count('"') % 2 == 0 else [line.strip()]
+
     anchored = [
-        (line, -len(row), order, mark)
-        for order, (mark, rows) in enumerate(splits.items())
-        for line, row in enumerate(rows)
+        (-len(row), number, order)
+        for number, line in enumerate(lines)
+        for letters in [re.sub(r"[\W_]", "", line).casefold()]
+        if any(anchor in letters for anchor in anchors)
+        for order, row in enumerate(fields(line, mark) for mark in SEPARATORS)
         if anchors.intersection(map(key, row))
     ]
     if anchored:
         # A title line may hold an anchor too, but the header is the widest.
-        line, _, _, mark = min(anchored, key=lambda found: (found[1], found[0], found[2]))
-        return mark, line
-    filled = {mark: [sum(map(bool, row)) for row in rows] for mark, rows in splits.items()}
-    mark = max(filled, key=lambda mark: (np.median(filled[mark] or [0]) > 1, mark != ","))
-    mark = mark if max(filled[mark], default=0) > 1 else ","
-    widest = max(filled[mark], default=0)
-    return mark, next((n for n, count in enumerate(filled[mark]) if count > widest * 2 / 3), 0)
+        _, number, order = min(anchored)
+        return SEPARATORS[order], number
+    splits = {mark: [fields(line, mark) for line in lines[:TITLE_LINES]] for mark in SEPARATORS}
+
+    def agreement(mark: str) -> tuple[int, int]:
+        """A mark within the values splits the rows, but not the header too."""
+        widths = Counter(len(row) for row in splits[mark] if len(row) > 1)
+        return max(((count, width) for width, count in widths.items()), default=(0, 0))
+
+    mark = max(SEPARATORS, key=agreement)
+    filled = [sum(map(bool, row)) for row in splits[mark]]
+    return mark, next((n for n, count in enumerate(filled) if count > max(filled) * 2 / 3), 0)
 
 
 def without_blank_rows(columns: list[pa.Array]) -> list[pa.Array]:
@@ -168,14 +209,16 @@ def to_numbers(texts: pa.Array) -> tuple[Array, Array]:
 
 
 def write_delimited(
-    path: Path, header: Sequence[str], batches: Iterable[Callable[[], list[pa.Array]]]
+    path: Path,
+    header: Sequence[str],
+    batches: Iterable[Callable[[], list[pa.Array]]],
+    separator: str,
 ) -> None:
-    """Write each batch's columns, quoting only what needs it. The name decides tabs and gzip."""
-    separator = "\t" if ".tsv" in map(str.lower, path.suffixes) else ","
+    """Write each batch's columns, quoting only what needs it."""
     special = f'[{separator}"\r\n]'
 
     def quoted(texts: pa.Array) -> pa.Array:
-        characters = texts.buffers()[2].to_pybytes() if len(texts) and texts.buffers()[2] else b""
+        characters = characters_of(texts)
         if not any(mark in characters for mark in (separator.encode(), b'"', b"\r", b"\n")):
             return texts
         wrapped = pc.binary_join_element_wise('"', pc.replace_substring(texts, '"', '""'), '"', "")
@@ -186,7 +229,7 @@ def write_delimited(
         (text,) = pc.binary_join(pa.ListArray.from_arrays([0, len(joined)], joined), "\n")
         return text.as_buffer()
 
-    with pa.output_stream(path) as file:
+    with pa.output_stream(path, compression_of(path)) as file:
         file.write(lines([pa.array([name]) for name in header]))
         for text in in_parallel(lambda batch: lines(batch()), batches):
             if text.size:

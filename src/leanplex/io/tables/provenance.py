@@ -28,8 +28,8 @@ class Origin:
     cells: Mapping[str, list[int | str]] = field(default_factory=dict)
 
     def fills(self, ids: Array, image: str) -> Array:
-        """Which of one image's cells were filled. An imageid may have been added or dropped."""
-        found = (ids for name, ids in self.cells.items() if name == image or not (name and image))
+        """Which of one image's cells were filled. A renamed image may be any of them."""
+        found = [self.cells[image]] if image in self.cells else self.cells.values()
         return np.asarray(pd.Index(ids).isin([cell for some in found for cell in some]))
 
 
