@@ -32,6 +32,7 @@ def test_gates_in_each_layout(text, expected, tmp_path):
         ("markers,a\nCD3,1500\n", "natural logs"),
         ("markers,a\nCD33,7\n", "nearest: CD3"),
         ("markers,c\nCD3,7\n", "the samples are a, b"),
+        ("markers,a,c\nCD3,7,8\n", "has c, which fits no sample, and lacks b"),
         ("markers,a\nCD3,high\n", "holds 'high'"),
     ],
 )
@@ -49,7 +50,13 @@ def test_unlisted_markers_weigh_one():
 
 
 def test_cell_types_join_by_sample_and_id_not_by_row():
-    sheet = pd.DataFrame({"sample": list("baa"), "CellID": [3, 9, 3], "cell_type": list("BTB")})
+    sheet = pd.DataFrame(
+        {
+            "sample": ["B.ome.tif", "a--x_cell", "a--x_cell"],
+            "CellID": [3, 9, 3],
+            "cell_type": list("BTB"),
+        }
+    )
     typed, types = with_cell_types(SAMPLES, sheet)
     assert types == ["B", "T"]
     assert [cells.types.tolist() for cells in typed] == [[0, -1, 1], [0, -1, -1]]

@@ -1,6 +1,7 @@
 """Which columns are markers, and whether sheet, table and image agree."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import tifffile
 
@@ -11,10 +12,15 @@ from leanplex.io.sheets.marker_sheet import MarkerSheet
 from leanplex.io.tables.columns import Columns
 
 KINDS = {
-    "repeat": ["DNA2", "DNA_7", "DAPI_2", "Hoechst 3", "HOECHST12", "DAPI-R2", "DNA (4)"],
-    "blank": ["BG1", "A488", "AF555", "A647_2", "Blank", "Empty 3", "Goat_IgG-AF488", "AF"],
-    "antibody": ["AFP", "DNA-PK", "DNAJB1", "DAPK1", "CD4 Cy7", "A20", "BGN", "IgG", "HH3", "AR"],
+    "repeat": "DNA2,DNA_7,DAPI_2,Hoechst 3,HOECHST12,DAPI-R2,DNA (4),01_Hoechst,Cyc2_DAPI,"
+    "Hoechst33342,DAPI (DAPI),DNA2_Ir193,191Ir_DNA1,Ir193Di,Sytox Green",
+    "blank": "BG1,A488,AF555,A647_2,Blank,Empty 3,Goat_IgG-AF488,AF,Control_647nm,Argo550,"
+    "Autofluorescence_488nm,07_Blank_Argo550,Opal 520,Alexa Fluor 488,blank_Cy3_cyc15,Blank2a,"
+    "Sample AF,Isotype control,Cy5_blank,Na,Au,Ca40,Xe131,80ArAr,190BCKG,Pr141Di,Background",
+    "antibody": "AFP,DNA-PK,DNAJB1,DAPK1,CD4 Cy7,A20,BGN,IgG,HH3,AR,04_CD45_Argo515,RAF1,CAF1,"
+    "ER,PR,Rb,CA9,C3,P53,CD138,4-1BB,53BP1,Na/K ATPase,CD3_Er170,APC,5hmC",
 }
+KINDS = {kind: names.split(",") for kind, names in KINDS.items()}
 
 
 @pytest.mark.parametrize(("kind", "name"), [(k, n) for k, some in KINDS.items() for n in some])
@@ -24,6 +30,45 @@ def test_a_channel_is_known_by_its_name(kind, name):
 
 def test_a_histone_is_the_nuclear_stain_where_there_is_no_dye():
     assert [c.kind for c in classify(["H3K27me3", "HH3"])] == ["antibody", "nuclear"]
+
+
+def test_dyes_stand_for_antibodies_where_no_channel_names_one():
+    channels = classify(["DAPI", "Opal 520", "Opal 570", "Autofluorescence"])
+    assert [c.kind for c in channels] == ["nuclear", "antibody", "antibody", "blank"]
+
+
+@pytest.mark.parametrize(
+    ("header", "chosen", "new"),
+    [
+        ("DNA_nucleiMask CD3_nucleiMask CD3_cellMask", "DNA_nucleiMask CD3_cellMask", None),
+        (
+            "DNA_cellRingMask CD3_cellRingMask DNA_cellMask CD3_cellMask",
+            "DNA_cellMask CD3_cellMask",
+            "N_cellMask",
+        ),
+        (
+            "DNA_nucleiMask CD3_cellMask CD8_cellMask",
+            "DNA_nucleiMask CD3_cellMask CD8_cellMask",
+            "N_cellMask",
+        ),
+        ("DNA CD3 DNA_nuclear CD3_nuclear", "DNA CD3", "N"),
+        ("DNA_max DNA_mean CD3_max CD3_median CD3_mean", "DNA_mean CD3_mean", "N_mean"),
+        ("Nucleus_DNA Cell_DNA Nucleus_CD3 Cell_CD3", "Cell_DNA Cell_CD3", "Cell_N"),
+        ("DNA ID2 Bcl-X H2A.X Tau_total leiden UMAP_1", "DNA ID2 Bcl-X H2A.X Tau_total", "N"),
+    ],
+)
+def test_each_marker_has_one_column(header, chosen, new):
+    columns = Columns.of(["CellID", *header.split(), "X_centroid", "Y_centroid"], "t")
+    assert [columns.named[marker] for marker in columns.markers] == chosen.split()
+    assert columns.markers[0] == "DNA"
+    assert new in (None, columns.column_for("N"))
+
+
+def test_a_channel_that_a_sheet_repeats_is_one():
+    sheet = pd.DataFrame(
+        {"channel_number": [1, 2, 2, 3], "marker_name": ["DNA", "CD3", "CD3", "DNA"]}
+    )
+    assert MarkerSheet.read(sheet.assign(exposure=range(4))).markers == ["DNA_1", "CD3", "DNA_2"]
 
 
 def test_rounds_follow_the_repeated_nuclear_stain():
@@ -69,7 +114,7 @@ def test_older_tables_swap_x_and_y_and_name_the_mask():
     header = "CellID DNA_cellMask CD3_cellMask X_position Y_position Area CD3_nucleiMask"
     columns = Columns.of(header.split(), "t")
     assert (columns.markers, columns.suffix) == (["DNA", "CD3"], "_cellMask")
-    assert columns.positions == ("Y_position", "X_position")
+    assert columns.positions == (["Y_position"], ["X_position"])
 
 
 def test_names_match_across_case_and_punctuation_when_one_fits():

@@ -54,9 +54,27 @@ def test_a_table_reads_as_the_clean_one(way, tmp_path):
     assert_clean(read(tmp_path / "t.csv"))
 
 
-def test_gzip(tmp_path):
-    (tmp_path / "t.csv.gz").write_bytes(gzip.compress(CLEAN.encode()))
-    assert_clean(read(tmp_path / "t.csv.gz"))
+@pytest.mark.parametrize("name", ["t.csv.gz", "S.CSV.GZ"])
+def test_gzip(name, tmp_path):
+    (tmp_path / name).write_bytes(gzip.compress(CLEAN.encode()))
+    table = TextTable(tmp_path / name)
+    table.write(tmp_path / f"out{name}", Edit(table.header))
+    assert gzip.decompress((tmp_path / f"out{name}").read_bytes()).decode() == CLEAN
+    assert_clean(read(tmp_path / name))
+
+
+def test_a_mark_within_values_is_no_separator(tmp_path):
+    (tmp_path / "t.csv").write_text("note,DNA,CD3\n" + "a;b;c;d;e;f,1,2\n" * 50)
+    assert read(tmp_path / "t.csv").intensities.shape == (50, 2)
+
+
+@pytest.mark.parametrize("rows", [3, 500])
+@pytest.mark.parametrize("cut", [0, 1, 3, 9])
+def test_a_table_that_is_cut_short_and_padded_is_refused(rows, cut, tmp_path):
+    text = "DNA,CD3,Orientation\n" + "1.5,2.5,0.1234\n" * rows
+    (tmp_path / "t.csv").write_text(text[: len(text) - cut] + "\0" * 4096)
+    with pytest.raises(InputError, match=r"cut short|Check that it is whole"):
+        read(tmp_path / "t.csv")
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,8 @@ def classify(
     blank = {n for n in names if BLANK.fullmatch(key(n)) or ELEMENT.fullmatch(key(n))}
     unnamed = {name for name in names if DYE_ONLY.fullmatch(key(name))}
     # Where no channel is named after an antibody, the dyes' names stand for the antibodies.
-    blank = blank | unnamed if set(names) - {*nuclear, *blank, *unnamed} else blank - unnamed
+    only_dyes = len(unnamed) > 1 and set(names) <= {*nuclear, *blank, *unnamed}
+    blank = blank - unnamed if only_dyes else blank | unnamed
 
     def kind(name: str) -> str:
         if name in nuclear:

@@ -32,6 +32,10 @@ Samples = Annotated[
 Markers = Annotated[
     Path | None, Option(metavar="FILE", help="A marker sheet; else the project's own.")
 ]
+Columns = Annotated[
+    str | None,
+    Option(metavar="ROLE=NAME,...", help="For a layout that is not known: id, x, y, sample."),
+]
 Gates = Annotated[
     Path | None, Option(metavar="FILE", help="Gates in natural logs; else found from the data.")
 ]

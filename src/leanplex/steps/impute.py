@@ -9,6 +9,7 @@ from leanplex.io.output import project_writer as writer
 from leanplex.io.output.folder import output_folder
 from leanplex.io.project.opening import Input, open_project
 from leanplex.io.sheets.base import Sheet
+from leanplex.io.tables.columns import Roles
 from leanplex.steps.impute_plan import Job, plan
 from leanplex.steps.impute_summary import Imputation, summarise
 from leanplex.steps.impute_table import impute_tables
@@ -30,6 +31,7 @@ def impute(
     device: str = "auto",
     samples: Sheet | None = None,
     markers: Sheet | None = None,
+    columns: Roles = None,
     overwrite: bool = False,
 ) -> Imputation:
     """Impute the withheld markers of `new`: a path, a DataFrame or AnnData, or a dict of those two.
@@ -42,7 +44,7 @@ def impute(
     job = Job.of(
         model, all_markers=all_markers, force=force, failed=failed, suffix=suffix, images=images
     )
-    project = open_project(new, samples=samples, markers=markers, lenient=True)
+    project = open_project(new, samples=samples, markers=markers, columns=columns, lenient=True)
     planned = plan([job], project.sources)
     with (
         running_on(device, needed=job.model.imputer.needs_pixels),

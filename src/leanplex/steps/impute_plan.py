@@ -95,7 +95,7 @@ class Job:
         return {
             marker: table.columns.named[found[name]]
             if name in found
-            else name + table.columns.suffix
+            else table.columns.column_for(name)
             for name, marker in wanted.items()
             if name not in found or found[name] in empty
         }

@@ -64,10 +64,11 @@ def are_overlaid(positions: Array) -> bool:
         or len(np.unique(positions, axis=0)) < len(positions) / 9
     ):
         return False
-    close = np.ptp(tree.query_pairs(touching, output_type="ndarray"), axis=1)
-    around = np.abs(tree.query(positions, 40)[1][:, 1:] - np.arange(len(positions))[:, None])
-    for rows in len(positions) // np.array([4, 10, 30, 100]):
-        expected = len(close) * np.mean(around <= rows)
-        if expected >= 10 and np.sum(close <= rows) < 0.2 * (expected - 8):
-            return True
+    around = np.abs(tree.query(positions, 60)[1][:, 1:] - np.arange(len(positions))[:, None])
+    for reach in (touching, 3 * touching):
+        close = np.ptp(tree.query_pairs(reach, output_type="ndarray"), axis=1)
+        for rows in len(positions) // np.array([4, 10, 30, 100, 300]):
+            expected = len(close) * np.mean(around <= rows)
+            if np.sum(close <= rows) < 0.25 * (expected - 9):
+                return True
     return False

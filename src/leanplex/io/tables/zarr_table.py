@@ -1,6 +1,5 @@
 """The table of a SpatialData store, or an AnnData saved as Zarr."""
 
-import warnings
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -46,9 +45,10 @@ class ZarrTable(AnnDataTable):
 
     def save(self, path: Path, edit: Edit, record: Provenance) -> None:
         store = zarr.open_group(path, mode="w", zarr_format=self.store.metadata.zarr_format)
-        # Zarr warns that its third format has no settled way yet to store text.
-        with warnings.catch_warnings(action="ignore"):
-            anndata.io.write_elem(store, self.place or "/", self.stamped(edit, record))
-        for place in {"", self.place}:
-            old, new = (group[place] if place else group for group in (self.store, store))
+        group, _, name = self.place.rpartition("/")
+        anndata.io.write_elem(
+            store.create_group(group) if group else store, name or "/", self.stamped(edit, record)
+        )
+        for place in {"", group, self.place}:
+            old, new = (root[place] if place else root for root in (self.store, store))
             new.attrs.update({**old.attrs, **new.attrs})

@@ -1,0 +1,284 @@
+"""The same simulated cells, as each tool exports them."""
+
+from dataclasses import dataclass
+
+import anndata
+import numpy as np
+import pandas as pd
+import pytest
+import tifffile
+import zarr
+
+import leanplex
+from leanplex import InputError
+from leanplex.io.project.opening import open_project
+from leanplex.io.project.pilot import read_pilot
+
+STAINS, WITHHELD = ["DNA1", "CD3", "PanCK", "CD20"], ["CK19", "CD19"]
+MARKERS = STAINS + WITHHELD
+UNITS = "(Normalized Counts, Total Weighting)"
+
+
+def each(cells, *layouts):
+    """A column for each marker and layout. The last layout is the whole cell's mean."""
+    factors = dict.fromkeys(layouts, cells["CellID"] % 3) | {layouts[-1]: 1}
+    stained = [marker for marker in MARKERS if marker in cells]
+    return {form.format(m): cells[m] * factors[form] for form in layouts for m in stained}
+
+
+def save(columns, path, **options):
+    path.parent.mkdir(exist_ok=True)
+    pd.DataFrame(columns).to_csv(path, index=False, **options)
+    return path
+
+
+def qupath(cells, folder, layouts=("{}: Nucleus: Mean", "{}: Cell: Max", "{}: Cell: Mean")):
+    columns = {"Image": cells["image"] + ".qptiff", "Object ID": "5f-" + cells["CellID"].map(hex)}
+    columns |= {"ROI": "Polygon", "Centroid X µm": cells["x"] / 2, "Centroid Y µm": cells["y"] / 2}
+    columns |= {"Nucleus: Area µm^2": 9, "Cell: Area µm^2": cells["Area"] / 4}
+    columns |= each(cells, *layouts) | {"Smoothed: 25 µm: CD3: Cell: Mean": cells["x"]}
+    return save(columns, folder / "measurements.tsv", sep="\t")
+
+
+def watershed(cells, folder):
+    return qupath(cells, folder, ("Nucleus: {} mean", "Cell: {} std dev", "Cell: {} mean"))
+
+
+def halo(cells, folder):
+    columns = {"Image Location": "D:\\scans\\" + cells["image"] + ".tif"}
+    columns |= {"Analysis Inputs": "Dye:1;" * 60, "Object Id": cells["CellID"]}
+    edges = {"Min": -(cells["CellID"] % 4), "Max": cells["CellID"] % 4}
+    columns |= {f"{a.upper()}{edge}": cells[a] + by for a in "xy" for edge, by in edges.items()}
+    columns |= each(
+        cells, "{} Positive Classification", "{} Nucleus Intensity", "{} Cell Intensity"
+    )
+    return save(columns | {"Cell Area (µm²)": cells["Area"] / 4}, folder / "objects.csv")
+
+
+def inform(cells, folder):
+    for image, own in cells.groupby("image"):
+        columns = {"Sample Name": f"{image}.im3", "Cell ID": own["CellID"], "Total Cells": "#N/A"}
+        columns |= {"Cell X Position": own["x"], "Cell Y Position": own["y"]}
+        columns |= {"Entire Cell Area (percent)": "0.1 %", "Entire Cell Area (pixels)": own["Area"]}
+        layouts = (f"{part} {{}} (Opal 520) Mean {UNITS}" for part in ("Nucleus", "Entire Cell"))
+        save(columns | each(own, *layouts), folder / f"{image}_cell_seg_data.txt", sep="\t")
+        (folder / f"{image}_cell_seg_data_summary.txt").write_text("Sample Name\tTotal Cells\n")
+    return folder
+
+
+def ark(cells, folder):
+    columns = {"cell_size": cells["Area"], "Au": cells["y"] % 7} | each(cells, "{}")
+    columns |= {"label": cells["CellID"], "area": cells["Area"], "convex_hull_resid": cells["x"]}
+    columns |= {"centroid-0": cells["y"], "centroid-1": cells["x"]}
+    columns |= {f"{name}_nuclear": values / 2 for name, values in columns.items()}
+    return save(columns | {"fov": cells["image"]}, folder / "cell_table.csv")
+
+
+def steinbock(cells, folder):
+    for image, own in cells.groupby("image"):
+        save({"Object": own["CellID"]} | each(own, "{}"), folder / f"intensities/{image}.csv")
+        names = {"CellID": "Object", "Area": "area", "y": "centroid-0", "x": "centroid-1"}
+        save(own[list(names)].rename(columns=names)[::-1], folder / f"regionprops/{image}.csv")
+    save({"channel": range(len(MARKERS)), "name": MARKERS}, folder / "panel.csv")
+    return folder
+
+
+def as_anndata(cells):
+    cells = cells.set_axis([f"c{row:05}" for row in range(len(cells))])
+    obs = {"region": "boundaries", "slide": cells["image"], "instance_id": cells.index}
+    obs = pd.DataFrame(obs | {"area": cells["Area"], "n_counts": cells["x"]})
+    keys = {"region": "boundaries", "region_key": "region", "instance_key": "instance_id"}
+    spatial = {"spatial": cells[["x", "y"]].to_numpy()}
+    stains = pd.DataFrame(each(cells, "{}"))
+    return anndata.AnnData(stains, obs, obsm=spatial, uns={"spatialdata_attrs": keys})
+
+
+def sopa(cells, folder):
+    as_anndata(cells).write_h5ad(folder / "cells.h5ad")
+    return folder / "cells.h5ad"
+
+
+def spatialdata(cells, folder):
+    store = zarr.open_group(folder / "cells.zarr", mode="w", zarr_format=2)
+    anndata.io.write_elem(store.create_group("tables"), "table", as_anndata(cells))
+    store["tables/table"].attrs["region_key"] = "region"
+    return folder / "cells.zarr"
+
+
+def unknown(cells, folder):
+    columns = {"Scan": cells["image"], "Cell Number": cells["CellID"], "Size": cells["Area"]}
+    columns |= {"Pos X": cells["x"], "Pos Y": cells["y"]} | each(cells, "{}")
+    return save(columns, folder / "cells.csv")
+
+
+@dataclass
+class Export:
+    write: object
+    column: str = "{}"
+    columns: str | None = None
+
+
+EXPORTS = [
+    Export(qupath, "{}: Cell: Mean"),
+    Export(watershed, "Cell: {} mean"),
+    Export(halo, "{} Cell Intensity"),
+    Export(inform, f"Entire Cell {{}} Mean {UNITS}"),
+    *map(Export, (ark, steinbock, sopa, spatialdata)),
+    Export(unknown, columns="id=Cell Number,x=Pos X,y=Pos Y,sample=Scan,area=Size"),
+]
+every_export = pytest.mark.parametrize("export", EXPORTS, ids=lambda export: export.write.__name__)
+
+
+@pytest.fixture(scope="module")
+def cells(pilot):
+    paths = sorted(pilot.glob("quantification/*"))[:3]
+    cells = pd.concat(
+        (pd.read_csv(path).assign(image=f"s{n}") for n, path in enumerate(paths)), ignore_index=True
+    )
+    cells = cells.rename(columns={"X_centroid": "x", "Y_centroid": "y"})
+    return cells[["CellID", *MARKERS, "x", "y", "Area", "image"]].round(3)
+
+
+@pytest.fixture(scope="module")
+def model(cells):
+    return leanplex.design(cells, panel=STAINS, imputer="linear").model
+
+
+def read_back(path):
+    if path.suffix == ".h5ad":
+        return anndata.read_h5ad(path).to_df()
+    if path.suffix == ".zarr":
+        assert zarr.open_group(path / "tables/table").attrs["region_key"] == "region"
+        return anndata.read_zarr(path / "tables/table").to_df()
+    return pd.read_csv(path, sep="," if path.suffix == ".csv" else "\t", dtype=str, na_filter=False)
+
+
+@every_export
+def test_an_export_gives_the_same_cells(export, cells, tmp_path):
+    pilot = read_pilot(open_project(export.write(cells, tmp_path), columns=export.columns))
+    assert [marker.name for marker in pilot.markers] == MARKERS
+    assert [sample.sample for sample in pilot.samples] == ["s0", "s1", "s2"]
+    for sample, (_, own) in zip(pilot.samples, cells.groupby("image"), strict=True):
+        assert np.array_equal(sample.intensities, own[MARKERS])
+        unit = np.ptp(sample.positions) / np.ptp(own[["x", "y"]])
+        assert np.allclose(sample.positions, unit * own[["x", "y"]])
+        assert np.corrcoef(sample.shapes["Area"], own["Area"])[0, 1] == pytest.approx(1)
+
+
+@every_export
+def test_an_export_gets_the_same_values_and_keeps_its_format(export, cells, model, tmp_path):
+    reduced, out = cells.drop(columns=WITHHELD), tmp_path / "out"
+    expected = leanplex.impute(reduced, model, all_markers=True).table
+    (tmp_path / "in").mkdir()
+    given = export.write(reduced, tmp_path / "in")
+    leanplex.impute(given, model, out, all_markers=True, columns=export.columns)
+    inputs = [source.path for source in open_project(given, columns=export.columns).sources]
+    before = pd.concat(map(read_back, inputs))
+    after = pd.concat(read_back(out / "quantification" / path.name) for path in inputs)
+    added = [export.column.format(marker) for marker in WITHHELD]
+    assert after.drop(columns=added).equals(before)
+    assert np.allclose(after[added].astype(float), expected[WITHHELD], rtol=1e-4)
+    again = open_project(out, columns=export.columns)
+    assert again.imputed == set(WITHHELD)
+    assert [marker.name for marker in read_pilot(again).markers] == STAINS
+    assert read_pilot(again).samples[0].positions is not None
+    if export.write is steinbock:
+        assert read_back(out / "intensities/s0.csv").equals(
+            read_back(out / "quantification/s0.csv")
+        )
+        assert (out / "panel.csv").is_file()
+
+
+def test_an_unknown_layout_is_refused_with_what_settles_it(cells, tmp_path):
+    with pytest.raises(InputError, match=r"Cell Number, Pos X, Pos Y could pass.*--columns id="):
+        read_pilot(open_project(unknown(cells, tmp_path)))
+    sheet = pd.DataFrame({"marker_name": STAINS})
+    project = open_project(tmp_path, markers=sheet, columns=EXPORTS[-1].columns)
+    assert [marker.name for marker in read_pilot(project).markers] == STAINS
+
+
+@pytest.mark.parametrize(
+    ("columns", "cause"),
+    [
+        ("id", "not understood"),
+        ("colour=x", "not understood"),
+        ("x=x", "Give both"),
+        ("id=Cel", "nearest: CellID"),
+    ],
+)
+def test_faulty_columns(columns, cause, cells):
+    with pytest.raises(InputError, match=cause):
+        open_project(cells, columns=columns)
+
+
+@pytest.mark.parametrize(
+    ("values", "verdict"),
+    [
+        (lambda cells: 5000 + cells["x"] - 0.3 * cells["y"], "a coordinate"),
+        (lambda cells: cells["CellID"] + 10, "an index"),
+        (lambda cells: np.sqrt(cells["Area"]), "a size"),
+        (lambda cells: 1.0 * (cells["CD3"] > cells["CD3"].median()), "a yes/no call"),
+        (lambda cells: cells["CellID"] * 7 % 12, "an index, a count or a size in pixels"),
+    ],
+)
+def test_a_column_that_is_no_stain_is_known_by_its_values(values, verdict, cells):
+    table = cells.copy()
+    table.insert(3, "Q7", values(cells))
+    pilot = read_pilot(open_project(table))
+    assert [marker.name for marker in pilot.markers] == MARKERS
+    assert f"left out: by its values, {verdict}" in pilot.decisions["decision"].tolist()
+    if "count" not in verdict:
+        with pytest.raises(InputError, match=f"Q7 holds {verdict}"):
+            read_pilot(open_project(table), named=["Q7"])
+
+
+def test_coordinates_are_known_under_any_name(cells):
+    table = cells[[*MARKERS, "x", "y", "image"]].rename(columns={"x": "u", "y": "v"})
+    assert [marker.name for marker in read_pilot(open_project(table)).markers] == MARKERS
+
+
+def test_the_cores_of_a_qupath_image_are_samples_on_one_slide(cells, tmp_path):
+    table = pd.read_csv(qupath(cells, tmp_path), sep="\t")
+    table = table.assign(Image="tma.svs", **{"TMA Core": cells["image"]})
+    samples = read_pilot(open_project(table)).samples
+    assert [(s.sample, s.slide) for s in samples] == [(f"tma_s{n}", "tma.svs") for n in range(3)]
+
+
+def test_a_store_with_several_tables_needs_a_choice(cells, tmp_path):
+    store = spatialdata(cells, tmp_path)
+    (store / "tables/table").copy(store / "tables/nuclei")
+    with pytest.raises(InputError, match=r"nuclei, table.*--columns table=NAME"):
+        open_project(store)
+    assert len(read_pilot(open_project(tmp_path, columns="table=nuclei")).samples) == 3
+
+
+def test_an_anndata_store_is_written_back_as_one(cells, model, tmp_path):
+    as_anndata(cells.drop(columns=WITHHELD)).write_zarr(tmp_path / "t.zarr")
+    leanplex.impute(tmp_path / "t.zarr", model, tmp_path / "out", all_markers=True)
+    assert list(anndata.read_zarr(tmp_path / "out/quantification/t.zarr").var_names) == MARKERS
+
+
+def test_steinbocks_tables_must_hold_the_same_cells(cells, tmp_path):
+    file = steinbock(cells, tmp_path) / "regionprops/s1.csv"
+    save(pd.read_csv(file)[:-1], file)
+    with pytest.raises(InputError, match=r"regionprops/s1\.csv needs one row for object"):
+        read_pilot(open_project(tmp_path))
+
+
+def test_a_qptiff_names_its_channels(tmp_path):
+    for folder in ("registration", "segmentation/mesmer-s"):
+        (tmp_path / folder).mkdir(parents=True)
+    pages = ["<Name>DAPI</Name><Biomarker/>", "<Name>Cy5</Name><Biomarker>CD3</Biomarker>"]
+    with tifffile.TiffWriter(tmp_path / "registration/s.qptiff") as tiff:
+        for page in pages:
+            tag = "PerkinElmer-QPI-ImageDescription"
+            text = f'<?xml version="1.0" encoding="utf-16"?>\r\n<{tag}>{page}</{tag}>'
+            tiff.write(
+                np.ones((8, 8), np.uint8),
+                description=text,
+                software="PerkinElmer-QPI",
+                metadata=None,
+            )
+    tifffile.imwrite(tmp_path / "segmentation/mesmer-s/cell.tif", np.ones((8, 8), np.int32))
+    (source,) = open_project(tmp_path).sources
+    assert [channel.name for channel in source.channels] == ["DAPI", "CD3"]
