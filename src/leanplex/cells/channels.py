@@ -46,7 +46,10 @@ def classify(
     """Channels in staining order. With no `cycles`, each nuclear stain starts a round."""
     dyes = [name for name in names if NUCLEAR.fullmatch(key(name))]
     nuclear = dyes or [name for name in names if HISTONE.fullmatch(key(name))][:1]
-    blank = {n for n in names if BLANK.fullmatch(key(n)) or ELEMENT.fullmatch(key(n))}
+    elements = [name for name in names if ELEMENT.fullmatch(key(name))]
+    # With no other element, C is an epitope tag and not carbon.
+    blank = set(elements if any(len(name) > 1 for name in elements) else ())
+    blank |= {name for name in names if BLANK.fullmatch(key(name))}
     unnamed = {name for name in names if DYE_ONLY.fullmatch(key(name))}
     # Where no channel is named after an antibody, the dyes' names stand for the antibodies.
     only_dyes = len(unnamed) > 1 and set(names) <= {*nuclear, *blank, *unnamed}
