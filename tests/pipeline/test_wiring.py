@@ -26,7 +26,8 @@ def test_the_schema_has_the_command_lines_options_and_the_configs_parameters(roo
         command = commands[step].commands[inner[step]] if step in inner else commands[step]
         flags = {flag for option in command.params for flag in option.opts if "--" in flag}
         own = {f"--{n.replace('_', '-')}" for n in rules if step in rules[n].get("steps", [])}
-        assert own == flags - {"--out", "--model", "--samples", "--markers", "--checkpoints"}
+        files = {"--out", "--model", "--samples", "--markers", "--checkpoints"}
+        assert own == flags - files - {"--dry-run"}
     assert set(rules["method"]["enum"]) == set(METHODS)
     assert set(rules["imputer"]["enum"]) == set(IMPUTERS)
     config = (root / "nextflow.config").read_text().partition("\nparams {")[2].partition("}")[0]

@@ -12,6 +12,7 @@ from leanplex.cli.options import names
 
 if TYPE_CHECKING:
     from leanplex.steps.design import Design
+    from leanplex.steps.design_pilot import Pilot
 
 app = typer.Typer()
 
@@ -19,7 +20,9 @@ app = typer.Typer()
 @app.command()
 def design(
     pilot: options.Input,
-    out: options.Out,
+    out: Annotated[
+        Path | None, Option("-o", "--out", metavar="DIR", help="The folder to write.")
+    ] = None,
     size: Annotated[
         int | None, Option(metavar="K", help="Stain K markers, nuclear stain too.")
     ] = None,
@@ -38,6 +41,7 @@ def design(
     gates: options.Gates = None,
     samples: options.Samples = None,
     markers: options.Markers = None,
+    columns: options.Columns = None,
     method: Annotated[
         str | None,
         Option(
@@ -60,14 +64,26 @@ def design(
     device: options.Device = "auto",
     seed: options.Seed = 0,
     overwrite: options.Overwrite = False,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Show the format, samples and markers found, and stop.")
+    ] = False,
 ) -> None:
     """Choose a panel from a fully stained pilot, and train its model.
 
     With no size, rounds, target or panel, it is the smallest that leaves no marker poor.
     """
+    if out is None and not dry_run:
+        raise leanplex.InputError("Give a folder to write with -o, or else --dry-run.")
+
+    def show_pilot(found: Pilot) -> None:
+        printing.show_notes(found.summary)
+        if dry_run:
+            printing.show_notes(found.notes)
+            raise typer.Exit
+
     result = leanplex.design(
         pilot,
-        out,
+        None if dry_run else out,
         size=size,
         rounds=rounds,
         target=target,
@@ -80,6 +96,7 @@ def design(
         gates=gates,
         samples=samples,
         markers=markers,
+        columns=columns,
         method=method,
         imputer=imputer,
         preset=preset,
@@ -88,6 +105,7 @@ def design(
         device=device,
         seed=seed,
         overwrite=overwrite,
+        on_read=show_pilot,
     )
     show_design(result)
     printing.out.print(f"Wrote {out}. Open report.html there.")

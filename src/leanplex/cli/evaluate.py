@@ -22,6 +22,7 @@ def evaluate(
     cell_types: options.CellTypes = None,
     samples: options.Samples = None,
     markers: options.Markers = None,
+    columns: options.Columns = None,
     device: options.Device = "auto",
     overwrite: options.Overwrite = False,
 ) -> None:
@@ -35,6 +36,7 @@ def evaluate(
             cell_types=cell_types,
             samples=samples,
             markers=markers,
+            columns=columns,
             device=device,
             overwrite=overwrite,
         )

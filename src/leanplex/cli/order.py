@@ -47,6 +47,7 @@ def order(
     ] = 60,
     samples: options.Samples = None,
     markers: options.Markers = None,
+    columns: options.Columns = None,
     seed: options.Seed = 0,
     overwrite: options.Overwrite = False,
 ) -> None:
@@ -68,6 +69,7 @@ def order(
         time_limit=time_limit,
         samples=samples,
         markers=markers,
+        columns=columns,
         seed=seed,
         overwrite=overwrite,
     )

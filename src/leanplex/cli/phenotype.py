@@ -58,6 +58,7 @@ def learn(
     pixels: Annotated[bool, Option(help="Measure total, surround and texture in images.")] = True,
     samples: options.Samples = None,
     markers: options.Markers = None,
+    columns: options.Columns = None,
     seed: options.Seed = 0,
     port: Port = 0,
     overwrite: options.Overwrite = False,
@@ -80,6 +81,7 @@ def learn(
         pixels=pixels,
         samples=samples,
         markers=markers,
+        columns=columns,
         seed=seed,
         port=port,
         announce=announce,
@@ -99,10 +101,11 @@ def apply(
     ] = False,
     samples: options.Samples = None,
     markers: options.Markers = None,
+    columns: options.Columns = None,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Call the cells of any project, imputed or stained, with a taught model."""
-    given = {"samples": samples, "markers": markers}
+    given = {"samples": samples, "markers": markers, "columns": columns}
     show_phenotypes(
         leanplex.phenotype.apply(
             new, model, out, keep_gain=keep_gain, overwrite=overwrite, **given
@@ -125,6 +128,7 @@ def analyte(
     by: Annotated[str, Option(metavar="COLUMN", help="Group the quartiles by this.")] = "patient",
     samples: options.Samples = None,
     markers: options.Markers = None,
+    columns: options.Columns = None,
     port: Port = 0,
     overwrite: options.Overwrite = False,
 ) -> None:
@@ -140,6 +144,7 @@ def analyte(
         by=by,
         samples=samples,
         markers=markers,
+        columns=columns,
         port=port,
         announce=announce,
         overwrite=overwrite,

@@ -28,6 +28,7 @@ def repair(
     ] = False,
     samples: options.Samples = None,
     markers: options.Markers = None,
+    columns: options.Columns = None,
     seed: options.Seed = 0,
     overwrite: options.Overwrite = False,
 ) -> None:
@@ -41,6 +42,7 @@ def repair(
             keep_cells=keep_cells,
             samples=samples,
             markers=markers,
+            columns=columns,
             seed=seed,
             overwrite=overwrite,
         )

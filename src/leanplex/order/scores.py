@@ -13,7 +13,7 @@ from leanplex.io.project.opening import Input, open_project
 from leanplex.io.project.pilot import read_pilot
 from leanplex.io.sheets.base import Sheet, numbers_in, read_sheet
 from leanplex.io.sheets.samplesheet import KNOWN, is_samplesheet, read_attributes
-from leanplex.io.tables.columns import ANCHORS, Columns
+from leanplex.io.tables.columns import ANCHORS, Columns, Roles
 from leanplex.io.tables.delimited import Delimited
 
 IDENTIFIERS = ("", "sample", "patient", "id", "core", "case")
@@ -33,12 +33,16 @@ class Scores:
 
 
 def read_scores(
-    source: Input, named: Sequence[str], samples: Sheet | None, markers: Sheet | None
+    source: Input,
+    named: Sequence[str],
+    samples: Sheet | None,
+    markers: Sheet | None,
+    columns: Roles,
 ) -> Scores:
     """`named` columns are markers whatever they look like."""
-    if is_score_table(source):
+    if not columns and is_score_table(source):
         return read_score_table(source, named, samples)
-    project = open_project(source, samples=samples, markers=markers)
+    project = open_project(source, samples=samples, markers=markers, columns=columns)
     channels = [channel.name for channel in project.tissues[0].channels]
     pilot = read_pilot(project, named=names.require(named, channels, project.name))
     table = pd.DataFrame(

@@ -14,6 +14,7 @@ from leanplex.io.output.folder import output_folder
 from leanplex.io.project.opening import Input
 from leanplex.io.sheets.base import Sheet, write_summary
 from leanplex.io.sheets.partition import read_partition
+from leanplex.io.tables.columns import Roles
 from leanplex.order import checks, resampling
 from leanplex.order.page import order_page
 from leanplex.order.scores import complete_rows, read_scores
@@ -65,6 +66,7 @@ def find_order(
     time_limit: float = 60,
     samples: Sheet | None = None,
     markers: Sheet | None = None,
+    columns: Roles = None,
     seed: int = 0,
     overwrite: bool = False,
 ) -> Order:
@@ -74,7 +76,7 @@ def find_order(
         raise InputError(f"Use --resamples of {FEWEST_DRAWS} or more, and --time-limit 0 or more.")
     if bool(reference) == (partition is not None) or (partition and (test or ignore)):
         raise InputError("Give either --reference (with --test or --ignore) or --partition.")
-    read = read_scores(cohort, list(dict.fromkeys([*reference, *test])), samples, markers)
+    read = read_scores(cohort, list(dict.fromkeys([*reference, *test])), samples, markers, columns)
     if partition is not None:
         reference, test = read_partition(Path(partition), read.columns, reference_count)
         checks.check_partition(reference, test, str(partition))

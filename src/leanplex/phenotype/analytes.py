@@ -13,6 +13,7 @@ from leanplex.io.output.folder import output_folder
 from leanplex.io.project.opening import Input, Project, open_project
 from leanplex.io.project.source import Source
 from leanplex.io.sheets.base import Sheet
+from leanplex.io.tables.columns import Roles
 from leanplex.phenotype import pixels
 from leanplex.phenotype.answers import known_classes
 from leanplex.phenotype.classifier import UNKNOWN
@@ -39,6 +40,7 @@ def analyte(
     by: str = "patient",
     samples: Sheet | None = None,
     markers: Sheet | None = None,
+    columns: Roles = None,
     port: int = 0,
     announce: Callable[[str], object] = print,
     overwrite: bool = False,
@@ -49,7 +51,7 @@ def analyte(
     """
     if threshold is not None and not np.isfinite(threshold):
         raise InputError(f"--threshold is {threshold}. Give a number.")
-    project = open_project(stained, samples=samples, markers=markers)
+    project = open_project(stained, samples=samples, markers=markers, columns=columns)
     settings = {"type": cell_type, "marker": marker, "background": background, "by": by}
     inputs = [*project.inputs, project.root, cell_types]
     with output_folder(

@@ -13,6 +13,7 @@ from leanplex.io.output.folder import output_folder
 from leanplex.io.project.opening import Input, open_project
 from leanplex.io.project.source import Source
 from leanplex.io.sheets.base import Sheet
+from leanplex.io.tables.columns import Roles
 from leanplex.phenotype.classifier import ENOUGH, Classifier
 from leanplex.phenotype.pages import write_phenotypes
 from leanplex.phenotype.pixels import with_pixel_features
@@ -31,6 +32,7 @@ def apply(
     keep_gain: bool = False,
     samples: Sheet | None = None,
     markers: Sheet | None = None,
+    columns: Roles = None,
     overwrite: bool = False,
 ) -> Phenotypes:
     """Give every cell a type. A sample's result depends on that sample and the model alone.
@@ -38,7 +40,7 @@ def apply(
     Gain beyond the range of the labelled samples is divided out, unless `keep_gain`.
     """
     classifier = model if isinstance(model, Classifier) else Classifier.load(model)
-    project = open_project(new, samples=samples, markers=markers)
+    project = open_project(new, samples=samples, markers=markers, columns=columns)
     settings = {**model_record(model), "keep_gain": keep_gain}
     inputs = [*project.inputs, project.root, model]
     with output_folder(

@@ -12,6 +12,7 @@ from leanplex.errors import InputError, listed, require_choice
 from leanplex.io.output.folder import output_folder, recorded, require_room
 from leanplex.io.project.opening import Input, open_project
 from leanplex.io.sheets.base import Sheet, write_summary
+from leanplex.io.tables.columns import Roles
 from leanplex.phenotype import results
 from leanplex.phenotype.answers import (
     LABELS,
@@ -50,6 +51,7 @@ def learn(
     pixels: bool = True,
     samples: Sheet | None = None,
     markers: Sheet | None = None,
+    columns: Roles = None,
     seed: int = 0,
     port: int = 0,
     announce: Callable[[str], object] = print,
@@ -68,7 +70,7 @@ def learn(
         raise InputError("--labels are fitted as they are. Leave out --answers and --type.")
     if on_page and out is None:
         raise InputError("The labelling page needs a folder for your answers. Give `out`.")
-    project = open_project(pilot, samples=samples, markers=markers)
+    project = open_project(pilot, samples=samples, markers=markers, columns=columns)
     inputs = [*project.inputs, project.root, answers, labels]
     # Only a replay owns labels.csv. A person's is in no run's record, so no rerun removes it.
     command = "phenotype learn" + " --answers" * (answers is not None)

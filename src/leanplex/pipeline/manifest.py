@@ -14,7 +14,7 @@ from leanplex.io.output.folder import file_name
 from leanplex.io.project import places
 from leanplex.io.project.opening import open_project
 from leanplex.io.project.records import record_files
-from leanplex.io.tables.columns import SLIDES
+from leanplex.io.sheets.samplesheet import slide_in
 from leanplex.io.tables.provenance import in_project, is_true
 from leanplex.pipeline.finding import joined
 from leanplex.pipeline.publishing import require_room
@@ -129,7 +129,7 @@ def by_slide(project: Job) -> tuple[dict[str, list[int]], dict[str, list[int]]]:
     sheets = {name: local(address) for name, address in project["sheets"].items()}
     sources = open_project(input_of(project), samples=sheets.get("samples"), lenient=True).sources
     abouts = [{names.key(k): v for k, v in s.about(s.name).items()} for s in sources]
-    slides = [next(filter(None, (a.get(names.key(n)) for n in SLIDES)), "unnamed") for a in abouts]
+    slides = [slide_in(about) or "unnamed" for about in abouts]
     flags = [is_true(about.get("control", "")) for about in abouts]
     controls, others = defaultdict(list), defaultdict(list)
     for number in (number for number, flag in enumerate(flags) if flag):

@@ -1,6 +1,6 @@
 """`design`: from a fully stained pilot to a panel, its grades and a model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from leanplex.io.output.checkpoints import checkpoints_for
 from leanplex.io.output.folder import output_folder
 from leanplex.io.project.opening import Input, open_project
 from leanplex.io.sheets.base import Sheet, write_summary
+from leanplex.io.tables.columns import Roles
 from leanplex.report.design import design_page
 from leanplex.report.pages import examples
 from leanplex.selection import DEFAULT_METHOD, METHODS
@@ -71,6 +72,7 @@ def design(
     gates: Sheet | None = None,
     samples: Sheet | None = None,
     markers: Sheet | None = None,
+    columns: Roles = None,
     method: str | None = None,
     imputer: str = "table",
     seed: int = 0,
@@ -79,11 +81,12 @@ def design(
     checkpoints: Path | str | None = None,
     device: str = "auto",
     overwrite: bool = False,
+    on_read: Callable[[Pilot], None] | None = None,
 ) -> Design:
     """Choose a panel, train a model for it, and grade both by cross-validation.
 
     `pilot` is a path, a DataFrame or AnnData, or a dict of those two by sample. With `out`, the
-    results and a report are also written there.
+    results and a report are also written there. `on_read` gets the pilot before any training.
     """
     request = Request(
         size=size,
@@ -105,7 +108,7 @@ def design(
     viewer = (METHODS[method].estimator or kind)(seed=seed, training=training)
     if not viewer.needs_pixels and training != Training():
         raise InputError(f"--preset and --steps do not apply to --imputer {imputer}. Remove them.")
-    project = open_project(pilot, samples=samples, markers=markers)
+    project = open_project(pilot, samples=samples, markers=markers, columns=columns)
     if viewer.needs_pixels:
         purpose = f"--method {method}" if METHODS[method].estimator else f"--imputer {imputer}"
         require_pixels(project.tissues, purpose)
@@ -127,6 +130,8 @@ def design(
         ) as folder,
     ):
         found = read(project, request, gates=gates, cell_types=cell_types, weights=weights)
+        if on_read:
+            on_read(found)
         recipe = Recipe(method, kind, seed, replace(training, checkpoints=store))
         result = compute(
             found, request, recipe, Cropper(project.tissues, viewer.crop_side, folder), settings

@@ -23,7 +23,10 @@ FEWEST_PILOT_CELLS = 300
 
 @dataclass(frozen=True, eq=False)
 class Pilot:
-    """Each of the `samples` has a gate for every marker. `notes` say what was left out."""
+    """Each of the `samples` has a gate for every marker.
+
+    `summary` says what was found, and `notes` what was left out.
+    """
 
     samples: list[Cells]
     channels: list[Channel]
@@ -32,6 +35,7 @@ class Pilot:
     gates: Gates
     weights: Array
     notes: list[str]
+    summary: list[str]
 
 
 def channel_names(project: Project) -> list[str]:
@@ -63,7 +67,24 @@ def read(
         fitted,
         np.ones(len(markers)) if weights is None else read_weights(weights, markers, channels),
         notes,
+        summary_of(project, samples),
     )
+
+
+def summary_of(project: Project, samples: list[Cells]) -> list[str]:
+    """Enough for the user to see that the tables were understood."""
+    formats = dict.fromkeys(source.table.format for source in project.tissues)
+    markers, columns = samples[0].markers, project.tissues[0].table.columns.named
+    patients = len({cells.patient for cells in samples} - {None})
+    counts = listed((f"{cells.sample} ({len(cells):,} cells)" for cells in samples), 12)
+    other = [f'{name} from "{columns[name]}"' for name in markers if columns[name] != name]
+    return [
+        f"Format: {listed(formats)}",
+        f"Samples ({len(samples)}): {counts}",
+        f"Patients: {patients or 'not given'}",
+        f"Markers ({len(markers)}): {', '.join(markers)}",
+        *[f"Columns: {listed(other, 3)}"] * bool(other),
+    ]
 
 
 def usable_samples(pilot: pilots.Pilot, project: Project) -> tuple[list[Cells], list[str]]:

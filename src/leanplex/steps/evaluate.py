@@ -26,6 +26,7 @@ from leanplex.io.output.folder import output_folder
 from leanplex.io.project.opening import Input, Project, open_project
 from leanplex.io.sheets.annotations import with_cell_types
 from leanplex.io.sheets.base import Sheet, write_summary
+from leanplex.io.tables.columns import Roles
 from leanplex.progress import track
 from leanplex.report.evaluate import evaluate_page
 from leanplex.steps.cell_images import similarity_of
@@ -74,13 +75,14 @@ def evaluate(
     cell_types: Sheet | None = None,
     samples: Sheet | None = None,
     markers: Sheet | None = None,
+    columns: Roles = None,
     device: str = "auto",
     overwrite: bool = False,
 ) -> Evaluation:
     """Impute fully stained samples from their panel alone, and compare with their stains."""
     given, model = model, model if isinstance(model, Model) else load_model(model)
     settings, inputs = model_record(given), [given, gates, cell_types]
-    project = open_project(stained, samples=samples, markers=markers)
+    project = open_project(stained, samples=samples, markers=markers, columns=columns)
     inputs += [*project.inputs, project.root]
     if model.imputer.needs_pixels:
         require_pixels(project.tissues, f"this {model.imputer.name} model")

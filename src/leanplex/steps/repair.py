@@ -20,6 +20,7 @@ from leanplex.io.project.opening import Input, Project, open_project
 from leanplex.io.project.pilot import read_parts
 from leanplex.io.project.source import Part, Source
 from leanplex.io.sheets.base import Sheet
+from leanplex.io.tables.columns import Roles
 from leanplex.steps.repair_output import (
     Repair,
     Repaired,
@@ -49,6 +50,7 @@ def repair(
     keep_cells: bool = False,
     samples: Sheet | None = None,
     markers: Sheet | None = None,
+    columns: Roles = None,
     seed: int = 0,
     overwrite: bool = False,
 ) -> Repair:
@@ -58,7 +60,7 @@ def repair(
     `all_markers`. A cell that cannot be completed is left out, or with `keep_cells` has empty
     values. With `out`, write a new MCMICRO project there. Otherwise return the tables in memory.
     """
-    project = open_project(damaged, samples=samples, markers=markers)
+    project = open_project(damaged, samples=samples, markers=markers, columns=columns)
     settings = {"failed": failed, "all_markers": all_markers, "keep_cells": keep_cells}
     with output_folder(
         out,

@@ -15,7 +15,7 @@ from leanplex.errors import InputError, listed, quoted
 from leanplex.io.images.slide import check_channels
 from leanplex.io.output.folder import file_name
 from leanplex.io.sheets.marker_sheet import MarkerSheet
-from leanplex.io.sheets.samplesheet import Attributes
+from leanplex.io.sheets.samplesheet import Attributes, slide_in
 from leanplex.io.tables.base import Table
 from leanplex.io.tables.cells import read_images
 from leanplex.io.tables.provenance import Provenance, imputed_in, merged
@@ -214,8 +214,7 @@ class Source:
             sample, alias = (self.name, sample) if self.named or same else (own, self.name)
             self.aliases[sample] = alias
         about = {names.key(name): value for name, value in self.about(sample).items()}
-        slide = next(filter(None, map(about.get, ("slide", "slideid", "slidename", "batch"))), None)
         patient = about.get("patient") or cells.patient
         return replace(
-            cells, sample=sample, patient=patient, slide=slide or cells.slide or self.tma
+            cells, sample=sample, patient=patient, slide=slide_in(about) or cells.slide or self.tma
         )

@@ -35,6 +35,12 @@ class Attributes:
         match_samples(samples, self.rows, self.name)
 
 
+def slide_in(about: Mapping[str, str]) -> str | None:
+    """The slide that a sample's row names."""
+    by_key = {key(name): value for name, value in about.items()}
+    return next(filter(None, map(by_key.get, ("slide", "slideid", "slidename", "batch"))), None)
+
+
 def is_samplesheet(path: Path, needed: str = "table") -> bool:
     if path.suffix.lower() in (".h5ad", ".zarr"):
         return False
