@@ -20,6 +20,14 @@ LEARNING_RATE, WEIGHT_DECAY = 0.01, 0.2
 MOMENTUM, SMOOTHING = 0.9, 0.99
 Weights = Mapping[str, Array]
 Disturb = Callable[[Array, np.random.Generator], Array]
+# From a network's outputs to chances: `expit` for classes that can overlap, or `exclusive`.
+Link = Callable[[Array], Array]
+
+
+def exclusive(outputs: Array) -> Array:
+    """The softmax, for classes of which a cell has exactly one."""
+    odds = np.exp(outputs - outputs.max(axis=-1, keepdims=True))
+    return np.asarray(odds / odds.sum(axis=-1, keepdims=True))
 
 
 def fit_classifiers(
@@ -28,6 +36,8 @@ def fit_classifiers(
     folds: Array,
     disturb: Disturb,
     rng: np.random.Generator,
+    link: Link = expit,
+    steps: int = STEPS,
 ) -> Weights:
     """Member k learns from the samples outside fold k, which weigh equally.
 
@@ -38,15 +48,15 @@ def fit_classifiers(
 
     def fit_member(job: tuple[int, np.random.Generator]) -> Weights:
         fold, own = job
-        samples = own.choice(np.flatnonzero(folds != fold), (STEPS, BATCH))
+        samples = own.choice(np.flatnonzero(folds != fold), (steps, BATCH))
         batches = starts[samples] + own.integers(sizes[samples])
         weights = untrained(rows.shape[1], column_means(targets[batches[:40].ravel()]), own)
         # AdamW, with a rate that falls as a cosine.
         mean, square = ({name: 0 * part for name, part in weights.items()} for _ in range(2))
         for step, batch in enumerate(batches, 1):
-            rate = LEARNING_RATE * float(1 + np.cos(np.pi * step / STEPS)) / 2
+            rate = LEARNING_RATE * float(1 + np.cos(np.pi * step / steps)) / 2
             for name, slope in gradients(
-                weights, disturb(rows[batch], own), targets[batch]
+                weights, disturb(rows[batch], own), targets[batch], link
             ).items():
                 mean[name] += (1 - MOMENTUM) * (slope - mean[name])
                 square[name] += (1 - SMOOTHING) * (slope**2 - square[name])
@@ -77,7 +87,9 @@ def untrained(inputs: int, shares: Array, rng: np.random.Generator) -> dict[str,
     return {name: part.astype(np.float32) for name, part in weights.items()}
 
 
-def gradients(weights: Weights, inputs: Array, labels: Array) -> dict[str, Array]:
+def gradients(
+    weights: Weights, inputs: Array, labels: Array, link: Link = expit
+) -> dict[str, Array]:
     """Of the summed cross-entropy. A label of NaN costs nothing."""
     layers = [inputs]
 
@@ -85,7 +97,7 @@ def gradients(weights: Weights, inputs: Array, labels: Array) -> dict[str, Array
         layers.append(np.maximum(sums, 0, out=sums))
         return sums
 
-    error = filled(expit(network.forward(weights, inputs, activate)) - labels)
+    error = filled(link(network.forward(weights, inputs, activate)) - labels)
     slopes = {"skip": inputs.T @ error}
     for name, below in zip(("output", "second", "first"), reversed(layers), strict=True):
         slopes |= {name: below.T @ error, f"{name}_bias": error.sum(axis=0, keepdims=True)}
@@ -93,10 +105,12 @@ def gradients(weights: Weights, inputs: Array, labels: Array) -> dict[str, Array
     return slopes
 
 
-def chances(weights: Weights, inputs: Array, member: int | None = None) -> Array:
+def chances(
+    weights: Weights, inputs: Array, member: int | None = None, link: Link = expit
+) -> Array:
     """Cells x classes, by one member or by the mean of all."""
     if member is not None:
         weights = {name: part[[member]] for name, part in weights.items()}
     parts = (network.outputs(weights, inputs[rows]) for rows in blocks(len(inputs), CHUNK))
     empty = np.empty((0, weights["output"].shape[-1]))
-    return np.concatenate([empty, *(expit(part).mean(axis=0) for part in parts)])
+    return np.concatenate([empty, *(link(part).mean(axis=0) for part in parts)])

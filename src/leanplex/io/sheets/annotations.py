@@ -1,6 +1,6 @@
 """Files that say more about markers and cells: gates, weights and cell types."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -67,8 +67,11 @@ def with_gates(samples: Sequence[Cells], sheet: Sheet, channels: Sequence[str]) 
     ]
 
 
-def read_cell_types(sheet: Sheet) -> pd.DataFrame:
-    """`sample` (if given), `CellID` and `cell_type`, as text, for the cells that have a type."""
+def read_cell_types(sheet: Sheet, kept: Collection[str] = ()) -> pd.DataFrame:
+    """`sample` (if given), `CellID` and `cell_type`, as text, for the cells that have a type.
+
+    `kept` are types whose names would otherwise say that a cell has none.
+    """
     known: Mapping[str, Sequence[str]] = {
         "cell_type": ("phenotype",),
         "CellID": (),
@@ -84,12 +87,14 @@ def read_cell_types(sheet: Sheet) -> pd.DataFrame:
             "List each cell once, with its sample."
         )
     unlabelled = [name for name in rows["cell_type"].unique() if name.lower() in UNLABELLED]
-    return rows[~rows["cell_type"].isin(unlabelled)]
+    return rows[~rows["cell_type"].isin(set(unlabelled) - set(kept))]
 
 
-def with_cell_types(samples: Sequence[Cells], sheet: Sheet) -> tuple[list[Cells], list[str]]:
+def with_cell_types(
+    samples: Sequence[Cells], sheet: Sheet, kept: Collection[str] = ()
+) -> tuple[list[Cells], list[str]]:
     """Give cells their types as codes (-1 for none), and return the names behind the codes."""
-    rows = read_cell_types(sheet)
+    rows = read_cell_types(sheet, kept)
     where = rows.attrs["name"]
     if "sample" not in rows:
         if len(samples) > 1:

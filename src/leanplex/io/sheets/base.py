@@ -25,7 +25,8 @@ def read_sheet(sheet: Sheet, known: Mapping[str, Sequence[str]]) -> pd.DataFrame
     """
     spellings = {key(other): name for name, others in known.items() for other in (name, *others)}
     if isinstance(sheet, pd.DataFrame):
-        frame, name = sheet.astype(str).mask(sheet.isna(), ""), "the given sheet"
+        frame = sheet.astype(str).mask(sheet.isna(), "")
+        name = sheet.attrs.get("name", "the given sheet")
     else:
         frame, name = read_text(Path(sheet), list(spellings)), str(sheet)
     frame.columns = pd.Index(spellings.get(key(str(name)), str(name)) for name in frame.columns)

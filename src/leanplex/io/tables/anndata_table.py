@@ -95,6 +95,11 @@ class AnnDataTable(FrameTable):
             raise InputError(f"{path} cannot be read as AnnData: {error}. Save it again.") from None
         return cls(data, str(path), roles)
 
+    def texts(self, column: str) -> pd.Series | None:
+        if column not in self.data.obs:
+            return None
+        return self.data.obs[column].astype("string").fillna("").reset_index(drop=True)
+
     def save(self, path: Path, edit: Edit, record: Provenance) -> None:
         # scimap's anndata, which is below 0.11, cannot read nullable strings.
         with anndata.settings.override(allow_write_nullable_strings=False):

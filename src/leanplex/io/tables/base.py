@@ -109,6 +109,13 @@ class Table(ABC):
         labels = self.read([])[1]
         return labels["id"].to_numpy(), labels["image"]
 
+    def texts(self, column: str) -> pd.Series | None:
+        """A column as text, if there is one of that name."""
+        if column not in self.header:
+            return None
+        texts = [batch.cast(pa.string()) for (batch,) in self.batches([column])]
+        return pd.Series(pc.utf8_trim_whitespace(pa.chunked_array(texts, pa.string())).to_pandas())
+
     def read(self, groups: Sequence[Sequence[str]]) -> tuple[list[Array], pd.DataFrame]:
         """Each group of columns as numbers, NaN where empty, and each row's labels.
 
