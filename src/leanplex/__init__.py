@@ -7,6 +7,7 @@ from leanplex.errors import InputError
 
 if TYPE_CHECKING:
     from leanplex.io.model_file import load_model, save_model
+    from leanplex.steps.compare import compare
     from leanplex.steps.demo import demo
     from leanplex.steps.design import design
     from leanplex.steps.evaluate import evaluate
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "InputError",
+    "compare",
     "demo",
     "design",
     "evaluate",

@@ -87,6 +87,7 @@ def show_imputation(imputation: Imputation) -> None:
                 printing.out.print(f"{heading}: {', '.join(done[0][key])}")
         if done[0]["measured_and_kept"]:
             printing.out.print("This model does not read them. One from `design --panel` would.")
+        printing.show_notes(imputation.notes)
     for check in done:
         if check["problems"]:
             printing.err.print(

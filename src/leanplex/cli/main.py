@@ -13,6 +13,7 @@ from typer import Option
 import leanplex
 from leanplex import progress
 from leanplex.cli import (
+    compare,
     design,
     evaluate,
     impute,
@@ -63,6 +64,7 @@ def demo(out: options.Out = Path("leanplex-demo"), overwrite: options.Overwrite 
 
 app.add_typer(design.app)
 app.add_typer(impute.app)
+app.add_typer(compare.app)
 app.add_typer(evaluate.app)
 app.add_typer(repair.app)
 app.add_typer(phenotype.app, name="phenotype")

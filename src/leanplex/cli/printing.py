@@ -30,9 +30,9 @@ def show_progress(items: Collection[Any], description: str) -> Iterator[Any]:
         yield item
 
 
-def show_table(frame: pd.DataFrame) -> None:
+def show_table(frame: pd.DataFrame, digits: int = 2) -> None:
     if len(frame):
-        out.print(frame.to_string(index=False, float_format="%.2f", na_rep=""), end="\n\n")
+        out.print(frame.to_string(index=False, float_format=f"%.{digits}f", na_rep=""), end="\n\n")
 
 
 def show_notes(notes: list[str]) -> None:

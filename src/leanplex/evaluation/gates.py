@@ -10,7 +10,7 @@ import pandas as pd
 from leanplex.cells.ranks import BRIGHT_SHARE, column_means, positive_quantiles
 from leanplex.cells.sample import Array, ByMarker, Cells, spaced_rows, thin_out
 
-GATE_CELLS = 50_000
+GATE_CELLS, TIE_CELLS = 50_000, 2000
 # This quantile is background even where most cells are positive, so it shows a slide's gain.
 BACKGROUND_SHARE = 0.05
 # A marker with more zeros than this is a sparse count, whose faintest values show no gain.
@@ -48,6 +48,19 @@ def gates_for_shares(values: Array, shares: Array) -> Array:
             low, high = np.partition(column, ends)[ends]
             gates[number] = (low + high) / 2 if below else high - abs(high) / 2
     return gates
+
+
+def clear_of_ties(values: Array, gate: float) -> float:
+    """A gate that parts the same cells, and is nearest to a positive one if negative ones tie.
+
+    scimap cuts at the value that is nearest to a gate, and takes all cells with it for positive.
+    """
+    some = values[spaced_rows(len(values), TIE_CELLS)]
+    below = some.max(where=some <= gate, initial=-np.inf)
+    if (some == below).sum() < 2 or not (values > gate).any():
+        return float(gate)
+    lowest = values.min(where=values > gate, initial=np.inf)
+    return float(max(gate, lowest - (lowest - below) / 4))
 
 
 def log_backgrounds(values: Array) -> Array:

@@ -16,6 +16,11 @@ from leanplex.threads import in_parallel
 from leanplex.trust.calls import fallback_note
 from leanplex.trust.model import Model
 
+NO_SHARES = (
+    "This model is of format 1, which holds nothing to estimate shares with. "
+    "Shares, calls and comparisons need a new design from the pilot."
+)
+
 
 def read_samples(project: Project, model: Model) -> Iterator[tuple[Source, Cells]]:
     def read(source: Source) -> list[tuple[Source, Cells]]:
@@ -30,18 +35,27 @@ def with_panel_crops(cells: Cells, model: Model, crop: Cropper) -> Cells:
     return replace(cells, crops=crop.crop(cells.only(model.panel)).crops) if crop.side else cells
 
 
+def with_given_gates(
+    samples: list[Cells], project: Project, model: Model, gates: Sheet | None
+) -> list[Cells]:
+    if gates is None:
+        return samples
+    own, markers = (
+        {c.name for source in project.tissues for c in source.channels},
+        model.imputer.markers,
+    )
+    read = {name for cells in samples for name in cells.markers}
+    return with_gates(samples, gates, [*markers, *sorted(own - read - set(markers))])
+
+
 def gated(samples: list[Cells], project: Project, model: Model, gates: Sheet | None) -> list[Cells]:
     """With the `gates` that are given, and otherwise the model's, moved to each sample's slide."""
-    markers = model.imputer.markers
-    if gates is not None:
-        own = {c.name for source in project.tissues for c in source.channels}
-        read = {name for cells in samples for name in cells.markers}
-        samples = with_gates(samples, gates, [*markers, *sorted(own - read - set(markers))])
-    return model.caller.gates.applied(samples, markers) if model.caller else samples
+    samples = with_given_gates(samples, project, model, gates)
+    return model.caller.gates.applied(samples, model.imputer.markers) if model.caller else samples
 
 
 def gate_notes(model: Model, markers: Sequence[str], gates: Sheet | None) -> list[str]:
     if model.caller is None:
-        return ["This model is from before Leanplex gave shares. Design it again to get them."]
+        return [NO_SHARES]
     ungated = np.array(markers, dtype=object)[~model.gates(markers).given]
     return [fallback_note(ungated)] if len(ungated) and gates is None else []

@@ -24,7 +24,8 @@ def downstream(table: Path, model: Path, out: Path, **options: Any) -> Imputatio
         sample = sample_name(table)
         moves = {
             file: Path("qc", f"{name}.{file.name.removeprefix(f'{sample}.')}")
-            for file in [*project.glob("qc/*"), project / "report.html"]
+            for file in [*project.glob("qc/*"), project / "report.html", *project.glob("*.csv")]
+            if file.name not in ("markers.csv", "samples.csv")
         }
         imputed = Path(f"{name}_imputed{table.name.removeprefix(name)}")
         (out / imputed).unlink(missing_ok=True)

@@ -11,7 +11,7 @@ from leanplex.io.project.opening import Input, open_project
 from leanplex.io.sheets.base import Sheet
 from leanplex.io.tables.columns import Roles
 from leanplex.steps.impute_plan import Job, plan
-from leanplex.steps.impute_summary import Imputation, summarise
+from leanplex.steps.impute_summary import WRITES, Imputation, summarise
 from leanplex.steps.impute_table import impute_tables
 from leanplex.trust.model import Model
 
@@ -51,7 +51,7 @@ def impute(
         output_folder(
             out,
             "impute",
-            writes=writer.WRITES,
+            writes=WRITES,
             inputs=[new, model, *project.inputs],
             settings=job.settings,
             overwrite=overwrite,

@@ -10,25 +10,35 @@ import pandas as pd
 
 from leanplex.errors import InputError
 from leanplex.io.output import project_writer as writer
+from leanplex.io.sheets.base import write_summary
 from leanplex.report.impute import impute_page
+from leanplex.steps.impute_calls import gate_table, share_table
 from leanplex.steps.impute_plan import Plan
 from leanplex.steps.impute_table import Outcome, Record
 from leanplex.trust.check import Fault
 from leanplex.trust.model import Description
 
+TABLES = ("shares", "gates")
+WRITES = (*writer.WRITES, *(f"{name}.csv" for name in TABLES))
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class Imputation:
     """`checks` holds each sample's check.json, and `failures` the cause for each unusable table.
 
-    `files` were written for single tables. `tables` and `intervals` stay empty in that case.
+    `shares` and `gates` are the tables of those files. `files` were written for single tables,
+    and `tables`, `intervals` and `calls` stay empty in that case.
     """
 
     checks: list[Record]
+    shares: pd.DataFrame
+    gates: pd.DataFrame
+    notes: list[str]
     failures: dict[str, str] = field(default_factory=dict)
     files: list[str] = field(default_factory=list)
     tables: dict[str, Any] = field(default_factory=dict)
     intervals: dict[str, pd.DataFrame] = field(default_factory=dict)
+    calls: dict[str, pd.DataFrame] = field(default_factory=dict)
 
     @property
     def refused(self) -> dict[str, str]:
@@ -53,10 +63,14 @@ def summarise(
     outcomes = without_clashes(outcomes, folder)
     result = Imputation(
         [check for outcome in outcomes for check in outcome.checks],
+        share_table([row for outcome in outcomes for row in outcome.shares]),
+        gate_table({image: gates for one in outcomes for image, gates in one.gates.items()}),
+        list(dict.fromkeys(note for outcome in outcomes for note in outcome.notes)),
         {outcome.sample: outcome.cause for outcome in outcomes if outcome.cause},
         [name for outcome in outcomes for name in outcome.files],
         {key: table for outcome in outcomes for key, table in outcome.tables.items()},
         {key: bounds for outcome in outcomes for key, bounds in outcome.intervals.items()},
+        {key: calls for outcome in outcomes for key, calls in outcome.calls.items()},
     )
     if not result.checks:
         raise InputError(outcomes[0].cause)
@@ -66,6 +80,9 @@ def summarise(
     if folder:
         writer.write_marker_sheet(folder, plan.sheet)
         writer.write_samples(folder, {k: v for one in outcomes for k, v in one.about.items()})
+        for name in TABLES:
+            if len(table := getattr(result, name)):
+                write_summary(table, folder / f"{name}.csv")
         impute_page(folder, description, plan.grades, result.checks, result.failures)
     return result
 

@@ -20,6 +20,8 @@ from leanplex.io.output.folder import files_under
 from leanplex.io.project.source import Part, Source
 from leanplex.io.tables.base import Edit
 from leanplex.progress import track
+from leanplex.steps.cohort import gate_notes
+from leanplex.steps.impute_calls import Offered, offered
 from leanplex.steps.impute_plan import Job, Plan, origin
 from leanplex.steps.painted import Images
 from leanplex.threads import in_parallel
@@ -42,9 +44,13 @@ class Outcome:
     checks: list[Record] = field(default_factory=list)
     about: dict[str, dict[str, str]] = field(default_factory=dict)
     files: list[str] = field(default_factory=list)
-    # With no folder: the table, and each sample's intervals.
+    shares: list[Record] = field(default_factory=list)
+    gates: dict[str, dict[str, float]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    # With no folder: the table, and each sample's intervals and calls.
     tables: dict[str, Any] = field(default_factory=dict)
     intervals: dict[str, pd.DataFrame] = field(default_factory=dict)
+    calls: dict[str, pd.DataFrame] = field(default_factory=dict)
 
 
 def impute_tables(
@@ -82,43 +88,66 @@ def impute_tables(
 
 @dataclass(frozen=True)
 class ImputedTable:
-    """One table's edit (None if refused), with a check and intervals for each of its samples."""
+    """One table's edit (None if refused), with a check, intervals and calls for each sample.
+
+    `images` has each sample's imageid, if the table gives one.
+    """
 
     source: Source
     edit: Edit | None
     checks: list[Record]
     intervals: list[dict[str, Array]]
+    calls: list[Offered]
+    images: list[str]
+    notes: list[str]
 
-    @property
-    def outcome(self) -> Outcome:
+    def outcome(self, table_name: str) -> Outcome:
         about = {check["sample"]: dict(self.source.about(check["sample"])) for check in self.checks}
-        return Outcome(self.source.name, checks=self.checks, about=about)
+        outcome = Outcome(self.source.name, checks=self.checks, about=about, notes=self.notes)
+        if not self.edit:
+            return outcome
+        # scimap names an image after its file. Further tables of a sample would count it twice.
+        images = (image or PurePath(table_name).stem for image in self.images)
+        return replace(
+            outcome,
+            shares=[row for calls in self.calls for row in calls.shares if self.source.primary],
+            gates={
+                i: calls.gates for i, calls in zip(images, self.calls, strict=True) if calls.gates
+            },
+        )
 
     def in_memory(self, table_name: str) -> Outcome:
         if not self.edit:
-            return self.outcome
+            return self.outcome(table_name)
         key = self.source.name if self.source.primary else table_name
         keys = [check["sample"] for check in self.checks] if len(self.checks) > 1 else [key]
         return replace(
-            self.outcome,
+            self.outcome(table_name),
             tables={key: self.source.table.edited(self.edit)},
             intervals=dict(zip(keys, map(pd.DataFrame, self.intervals), strict=True)),
+            calls={
+                key: pd.DataFrame(calls.probabilities)
+                for key, calls in zip(keys, self.calls, strict=True)
+                if calls.probabilities
+            },
         )
 
     def write(self, own: Path, folder: Path, table_name: str) -> Outcome:
         """Write under `own`, and move to `folder` once all is there."""
-        for check, intervals in zip(self.checks, self.intervals, strict=True):
+        for check, intervals, calls in zip(self.checks, self.intervals, self.calls, strict=True):
             where = own, self.source, table_name, check["sample"]
             writer.write_json(writer.qc_path(*where, "check.json"), check | {"table": table_name})
             if self.edit:
                 writer.write_parquet(writer.qc_path(*where, "intervals.parquet"), intervals)
+            if self.edit and calls.probabilities:
+                writer.write_parquet(writer.qc_path(*where, "calls.parquet"), calls.probabilities)
         if self.edit:
             writer.write_table(own, self.source, table_name, self.edit)
         files = sorted(map(str, files_under(own)))
         for name in files:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (own / name).replace(folder / name)
-        return replace(self.outcome, files=files)
+        return replace(self.outcome(table_name), files=files)
 
 
 def impute_table(
@@ -136,12 +165,17 @@ def impute_table(
     parts = source.read(stains | measured)
     samples = Cropper([source], model.imputer.crop_side, scratch)(part.cells for part in parts)
     nuclear = any(c.kind == "nuclear" and c.name in stains.values() for c in source.channels)
+    stained = {m: source.table.columns.named[name] for m, name in (stains | measured).items()}
+    calls = []
 
     def impute_sample(cells: Cells) -> Imputed:
         require_stained(model, cells, list(measured))
         imputed = model.impute(cells.only(job.stains), markers, job.failed)
         blank = unstained(cells, job.stains, nuclear)
         imputed.values[blank] = imputed.low[blank] = imputed.high[blank] = np.nan
+        if imputed.calls:
+            imputed.calls.probabilities[blank] = np.nan
+        calls.append(offered(job, cells, imputed, stained, {m: columns[m] for m in markers}))
         return imputed
 
     values, results = gathered(parts, map(impute_sample, samples), len(markers))
@@ -162,7 +196,8 @@ def impute_table(
         Images(plan.sheet, places, job.suffix).write(source, cells, paint)
     checks = [check_record(job, *pair, markers, list(measured.values()), refused) for pair in pairs]
     intervals = [intervals_of(*pair, [marker + job.suffix for marker in markers]) for pair in pairs]
-    return ImputedTable(source, None if refused else edit, checks, intervals)
+    images, notes = [part.image for part in parts], gate_notes(model, model.imputer.markers, None)
+    return ImputedTable(source, None if refused else edit, checks, intervals, calls, images, notes)
 
 
 def measured_markers(job: Job, source: Source) -> dict[str, str]:

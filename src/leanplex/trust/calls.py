@@ -69,6 +69,7 @@ def measured_shares(cells: Cells, markers: Sequence[str], gates: Gates) -> pd.Da
     table = pd.DataFrame(
         {
             "name": markers,
+            "kind": "marker",
             "share": share,
             "low": bounds[0].min(axis=0),
             "high": bounds[1].max(axis=0),

@@ -127,7 +127,7 @@ class Model:
         calls = Calls(
             chances,
             dict(zip([*stains["name"], *markers], [*stains.pop("threshold"), *gates], strict=True)),
-            pd.concat([stains, shares], ignore_index=True).assign(kind="marker")[SHARE_COLUMNS],
+            pd.concat([stains, shares], ignore_index=True)[SHARE_COLUMNS],
         )
         return Imputed(values, low, high, check, calls)
 
@@ -140,6 +140,12 @@ class Model:
 
     def measured_shares(self, cells: Cells, check: Check) -> pd.DataFrame:
         return measured_shares(cells, stains := self.sound_stains(check), self.gates(stains))
+
+    def held_out_shares(self, cells: Cells) -> Array | None:
+        """For a sample that trained the model, its shares as imputed by folds that left it out."""
+        assert self.caller
+        known = zip(self.description.pilot_fingerprints, self.caller.pilot_shares, strict=True)
+        return dict(known).get(cells.fingerprint(self.panel))
 
     def imputed_shares(self, cells: Cells, check: Check) -> pd.DataFrame:
         """Each withheld marker's share in a sample that `examine` has checked."""
@@ -154,6 +160,7 @@ class Model:
         holds = (kept >= LEAST_KEPT) & ~np.isin(self.withheld, check.turned_poor)
         return pd.DataFrame(dict(zip(BOUNDS, bounds, strict=True))).assign(
             name=self.withheld,
+            kind="marker",
             grade=np.where(
                 holds & check.checked & (not check.problems), np.array(promised), "poor"
             ),

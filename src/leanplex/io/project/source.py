@@ -25,9 +25,11 @@ from leanplex.io.tables.provenance import Provenance, imputed_in, merged
 class Part:
     """One sample of a table. Values lost with the tissue are missing in `cells`.
 
-    `originals` holds what the table has in the place of each missing value.
+    `image` is its imageid, if the table has one. `originals` holds what the table has in the place
+    of each missing value.
     """
 
+    image: str
     rows: Array
     cells: Cells
     originals: Array
@@ -191,7 +193,7 @@ class Source:
                 if (origin := self.provenance.get(name)) and origin.cells:
                     column[origin.fills(np.asarray(cells.ids), image)] = np.nan
             cells = replace(cells, markers=tuple(markers), intensities=intact, shifts=shifts)
-            parts.append(Part(rows, cells, measured[np.isnan(intact)], losses))
+            parts.append(Part(image, rows, cells, measured[np.isnan(intact)], losses))
         return parts
 
     def qc_name(self, table_name: str, sample: str) -> str:
