@@ -14,9 +14,31 @@ METAL = "la|ce|pr|nd|sm|eu|gd|tb|dy|ho|er|tm|yb|lu"
 MASS = r"1(39|[4-6]\d|7[0-6])"
 WAVELENGTH = "350|405|430|488|514|532|546|555|568|594|633|647|660|680|700|750|790"
 DYE = (
-    r"(af|alexa(fluor)?|argo(fluor)?|opal(polaris)?|atto|cf|dylight|efluor)[3-8]\d\dl?"
+    r"(af|alexa(fluor)?|argo(fluor)?|opal(polaris)?|ppd|atto|cf|dylight|efluor)[3-8]\d\dl?"
     rf"|a?({WAVELENGTH})|[3-8]\d\dnm|fitc|tritc|texasred|txred|cy[2357]"
     rf"|(({METAL}){MASS}|{MASS}({METAL})|in11[35]|11[35]in|y89|89y|pt19\d|19\dpt|bi209|209bi)(di)?"
+)
+# Where and how an antibody was measured. Best first: the whole cell before its parts, and means
+# before medians.
+PARTS = (
+    "(whole|entire)?[ _]?cells?",
+    "",
+    "nuc(le(us|i|ar))?",
+    "cyto(plasm(ic)?|sol)?|ring|perinuc(lear)?",
+    "mem(brane)?",
+)
+STATISTICS = (
+    "(mean|avg|average)?",
+    "median",
+    "sum|total|integrated",
+    r"max(imum)?|min(imum)?|std([ _.]?dev)?|stdev|sd|var(iance)?|range|gini[ _]index",
+)
+QUALIFIER = "|".join(
+    filter(None, [*PARTS, "mean|avg|average", *STATISTICS[1:], "intensity|exp(ression)?"])
+)
+QUALIFIED = re.compile(
+    rf"(?:(?:{QUALIFIER})[ _.:]+)*(?P<marker>.+?)(?:[ _.:]+(?:{QUALIFIER}|[a-z]+Mask)\.?)*",
+    re.IGNORECASE,
 )
 IMAGE_ENDING = re.compile(
     r"(\.ome)?\.(tiff?|btf|qptiff|im3|czi|svs|ndpi|vsi|scn|lif|nd2|mrxs|zarr)\b", re.IGNORECASE
@@ -37,6 +59,18 @@ def without_dye(name: str) -> str:
     return found[1] if found and re.fullmatch(rf"{DYE}|dapi|c\d+", key(found[2])) else name
 
 
+@lru_cache(maxsize=2**14)
+def bare(name: str) -> str:
+    """The key of the antibody alone: `cd3` for `04_CD3_Argo515`, `Er170-CD3` or `CD3_mean`."""
+    found = QUALIFIED.fullmatch(name)
+    name = without_dye(re.sub(r"^\d+_(?=.*[A-Za-z])", "", found["marker"] if found else name))
+    for gap in re.finditer(r"[ _.-]+", name):
+        before, after = key(name[: gap.start()]), key(name[gap.end() :])
+        if before and after and any(re.fullmatch(DYE, side) for side in (before, after)):
+            return before if re.fullmatch(DYE, after) else after
+    return key(name)
+
+
 def match(wanted: Iterable[str], offered: Sequence[str], where: object) -> dict[str, str]:
     """The offered name for each wanted one that has an exact match, or one sure loose match."""
     wanted = list(wanted)
@@ -46,11 +80,7 @@ def match(wanted: Iterable[str], offered: Sequence[str], where: object) -> dict[
         fits = [other for other in free if key(other) == key(name)]
         # mcquant renames the first of several `DNA` channels `DNA_1`.
         fits = fits or [other for other in free if f"{name}_1" == other or f"{other}_1" == name]
-        fits = fits or [
-            other
-            for other in free
-            if key(without_dye(other)) == key(name) or key(without_dye(name)) == key(other)
-        ]
+        fits = fits or [o for o in free if bare(o) == key(name) or bare(name) == key(o)]
         if len(fits) > 1:
             raise InputError(f"{where}: {name} could be {' or '.join(fits)}. Use the exact name.")
         if fits and fits[0] in matches.values():

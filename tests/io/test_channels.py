@@ -13,12 +13,15 @@ from leanplex.io.tables.columns import Columns
 
 KINDS = {
     "repeat": "DNA2,DNA_7,DAPI_2,Hoechst 3,HOECHST12,DAPI-R2,DNA (4),01_Hoechst,Cyc2_DAPI,"
-    "Hoechst33342,DAPI (DAPI),DNA2_Ir193,191Ir_DNA1,Ir193Di,Sytox Green",
+    "Hoechst33342,DAPI (DAPI),DNA2_Ir193,191Ir_DNA1,Ir193Di,Sytox Green,"
+    "Spectral DAPI,DAPI_FINAL,DAPI_mean,Cell_Ir191Di",
     "blank": "BG1,A488,AF555,A647_2,Blank,Empty 3,Goat_IgG-AF488,AF,Control_647nm,Argo550,"
     "Autofluorescence_488nm,07_Blank_Argo550,Opal 520,Alexa Fluor 488,blank_Cy3_cyc15,Blank2a,"
-    "Sample AF,Isotype control,Cy5_blank,Na,Au,Ca40,Xe131,80ArAr,190BCKG,Pr141Di,Background",
+    "Sample AF,Isotype control,Cy5_blank,Na,Au,Ca40,Xe131,80ArAr,190BCKG,Pr141Di,Background,"
+    "Blank_mean,IgG1 isotype,No stain",
     "antibody": "AFP,DNA-PK,DNAJB1,DAPK1,CD4 Cy7,A20,BGN,IgG,HH3,AR,04_CD45_Argo515,RAF1,CAF1,"
-    "ER,PR,Rb,CA9,C3,P53,CD138,4-1BB,53BP1,Na/K ATPase,CD3_Er170,APC,5hmC",
+    "ER,PR,Rb,CA9,C3,P53,CD138,4-1BB,53BP1,Na/K ATPase,CD3_Er170,APC,5hmC,"
+    "C,Cy5-CD3,Total ERK",
 }
 KINDS = {kind: names.split(",") for kind, names in KINDS.items()}
 
@@ -54,6 +57,13 @@ def test_dyes_stand_for_antibodies_where_no_channel_names_one():
         ("DNA CD3 DNA_nuclear CD3_nuclear", "DNA CD3", "N"),
         ("DNA_max DNA_mean CD3_max CD3_median CD3_mean", "DNA_mean CD3_mean", "N_mean"),
         ("Nucleus_DNA Cell_DNA Nucleus_CD3 Cell_CD3", "Cell_DNA Cell_CD3", "Cell_N"),
+        ("DNA CD3 CD8 DNA_zscore CD3_zscore CD8_zscore", "DNA CD3 CD8", "N"),
+        ("DNA ERK S6 ERK_pT202 S6_pS235", "DNA ERK S6 ERK_pT202 S6_pS235", "N"),
+        (
+            "DNA_intensity_mean DNA_intensity_max CD3_intensity_mean CD3_intensity_max",
+            "DNA_intensity_mean CD3_intensity_mean",
+            "N_intensity_mean",
+        ),
         ("DNA ID2 Bcl-X H2A.X Tau_total leiden UMAP_1", "DNA ID2 Bcl-X H2A.X Tau_total", "N"),
     ],
 )
@@ -62,6 +72,39 @@ def test_each_marker_has_one_column(header, chosen, new):
     assert [columns.named[marker] for marker in columns.markers] == chosen.split()
     assert columns.markers[0] == "DNA"
     assert new in (None, columns.column_for("N"))
+
+
+QUPATH, INFORM = "Centroid X µm,Centroid Y µm", "Cell X Position,Cell Y Position"
+
+
+@pytest.mark.parametrize(
+    ("others", "layouts"),
+    [
+        ("Centroid.X.um,Centroid.Y.um", "{}..Nucleus..Mean,{}..Cell..Std.Dev.,{}..Cell..Mean"),
+        ("Centroid.X.µm,Centroid.Y.µm", "Smoothed..25.µm..Cell..{}.mean,Cell..{}.mean"),
+        ("Centroid X Âµm,Centroid Y Âµm", "Cell: {}: Median,Cell: {}: Mean"),
+        (f"{QUPATH},Perimeter µm,Detection probability", "{}"),
+        (QUPATH, "Cluster mean: Cell: {} mean,Nucleus: {} (C2) mean,Cell: {} (C2) mean"),
+        (QUPATH, "ROI: 2.00 µm per pixel: {}: Mean"),
+        ("Image,Object ID", "Nucleus: {} range,{}: Cell: Std.Dev.,{}: Cell: Mean"),
+        ("XMin,XMax,YMin,YMax", "{} Present,{} Area (µm²),{} Average Intensity"),
+        ("XMin,XMax,YMin,YMax", "{} Positive,{} Cytoplasm Intensity,{} Nucleus Intensity"),
+        (INFORM.replace("on", "on (microns)"), "Entire Cell {} (PPD520) Mean"),
+        ("cell_id,tile_num,x,y,z,x_tile,y_tile,size", "{}"),
+    ],
+)
+def test_other_versions_of_an_export(others, layouts):
+    markers, layouts = ["DAPI", "CD3", "HLA-DR"], layouts.split(",")
+    header = others.split(",") + [layout.format(m) for m in markers for layout in layouts]
+    columns = Columns.of(header, "t")
+    assert (columns.markers, columns.unexplained) == (markers, [])
+    assert columns.named["CD3"] == layouts[-1].format("CD3")
+
+
+@pytest.mark.parametrize("name", ["04_CD3_Argo515", "Er170-CD3", "CD3_mean", "CD3 (Opal 520)"])
+def test_an_antibody_is_found_whatever_its_dye(name):
+    assert names.match(["CD3"], [name, "CD31", "CD3_2"], "t") == {"CD3": name}
+    assert names.match([name], ["CD3", "CD31"], "t") == {name: "CD3"}
 
 
 def test_a_channel_that_a_sheet_repeats_is_one():

@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import tifffile
+import typer
 import zarr
 
 import leanplex
 from leanplex import InputError
+from leanplex.cli.main import app
 from leanplex.io.project.opening import open_project
 from leanplex.io.project.pilot import read_pilot
 
@@ -74,12 +76,21 @@ def ark(cells, folder):
     return save(columns | {"fov": cells["image"]}, folder / "cell_table.csv")
 
 
+def cellprofiler(cells, folder):
+    columns = {"ImageNumber": cells["image"], "ObjectNumber": cells["CellID"]}
+    columns |= {"AreaShape_Area": cells["Area"], "Intensity_MeanIntensity_ProbabStack_c1": 1}
+    columns |= each(cells, "Intensity_MeanIntensityEdge_{}", "Intensity_MeanIntensity_{}")
+    columns |= {"Location_Center_X": cells["x"], "Location_Center_Y": cells["y"]}
+    return save(columns, folder / "cell.csv")
+
+
 def steinbock(cells, folder):
     for image, own in cells.groupby("image"):
         save({"Object": own["CellID"]} | each(own, "{}"), folder / f"intensities/{image}.csv")
         names = {"CellID": "Object", "Area": "area", "y": "centroid-0", "x": "centroid-1"}
         save(own[list(names)].rename(columns=names)[::-1], folder / f"regionprops/{image}.csv")
-    save({"channel": range(len(MARKERS)), "name": MARKERS}, folder / "panel.csv")
+    names = list(each(cells, "{}"))
+    save({"channel": range(len(names)), "name": names}, folder / "panel.csv")
     return folder
 
 
@@ -123,6 +134,7 @@ EXPORTS = [
     Export(watershed, "Cell: {} mean"),
     Export(halo, "{} Cell Intensity"),
     Export(inform, f"Entire Cell {{}} Mean {UNITS}"),
+    Export(cellprofiler, "Intensity_MeanIntensity_{}"),
     *map(Export, (ark, steinbock, sopa, spatialdata)),
     Export(unknown, columns="id=Cell Number,x=Pos X,y=Pos Y,sample=Scan,area=Size"),
 ]
@@ -186,7 +198,55 @@ def test_an_export_gets_the_same_values_and_keeps_its_format(export, cells, mode
         assert read_back(out / "intensities/s0.csv").equals(
             read_back(out / "quantification/s0.csv")
         )
-        assert (out / "panel.csv").is_file()
+        assert read_back(out / "panel.csv")["name"].tolist() == MARKERS
+
+
+@pytest.mark.parametrize("export", [EXPORTS[0], EXPORTS[-1]], ids=["qupath", "unknown"])
+def test_a_dry_run_says_what_it_found_and_writes_nothing(export, cli, cells, tmp_path):
+    given = export.write(cells, tmp_path)
+    run = cli(
+        "design", given, "-o", tmp_path / "out", "--dry-run", "--columns", export.columns or ""
+    )
+    assert (run.code, list(tmp_path.iterdir())) == (0, [given])
+    assert ("Format: QuPath" in run.out) == (export.write is qupath)
+    assert f"Markers (6): {', '.join(MARKERS)}" in run.out
+    assert f"Samples (3): s0 ({sum(cells['image'] == 's0'):,} cells)" in run.out
+
+
+def test_every_command_that_reads_cells_takes_columns():
+    commands = dict(typer.main.get_command(app).commands)
+    commands |= commands.pop("phenotype").commands
+    flags = {name: {option.name for option in each.params} for name, each in commands.items()}
+    assert not [name for name, own in flags.items() if "markers" in own and "columns" not in own]
+
+
+def test_a_small_halo_table_with_semicolons_in_its_text_is_only_too_small(cli, cells, tmp_path):
+    run = cli("design", halo(cells[:60], tmp_path), "--dry-run")
+    assert (run.code, "a pilot needs 300 cells" in run.err) == (2, True)
+
+
+def test_halos_annotation_layers_are_samples_only_if_they_number_their_cells_apart(cells, tmp_path):
+    table = pd.read_csv(halo(cells, tmp_path))
+    layers = {"Analysis Region": np.where(table["XMin"] < table["XMin"].median(), "in", "out")}
+    table = table.assign(**layers).sort_values(["Image Location", *layers])
+    assert len(read_pilot(open_project(table)).samples) == 3
+    table["Object Id"] = table.groupby(["Image Location", *layers]).cumcount()
+    assert [s.sample for s in read_pilot(open_project(table)).samples][:2] == ["s0_in", "s0_out"]
+
+
+def test_a_folder_of_plain_text_files_holds_tables(cells, tmp_path):
+    qupath(cells, tmp_path).rename(tmp_path / "cells.txt")
+    assert len(read_pilot(open_project(tmp_path)).samples) == 3
+
+
+def test_a_marker_named_with_its_dye_stays_on_record_in_another_format(cells, tmp_path):
+    pilot = cells.rename(columns={"CK19": "CK19 (Opal 520)", "CD3": "04_CD3_Argo515"})
+    model = leanplex.design(
+        pilot, panel=["DNA1", "04_CD3_Argo515", "PanCK"], imputer="linear"
+    ).model
+    given = halo(cells.drop(columns=WITHHELD), tmp_path)
+    leanplex.impute(given, model, tmp_path / "out", all_markers=True)
+    assert open_project(tmp_path / "out").imputed == set(WITHHELD)
 
 
 def test_an_unknown_layout_is_refused_with_what_settles_it(cells, tmp_path):
@@ -242,6 +302,8 @@ def test_the_cores_of_a_qupath_image_are_samples_on_one_slide(cells, tmp_path):
     table = table.assign(Image="tma.svs", **{"TMA Core": cells["image"]})
     samples = read_pilot(open_project(table)).samples
     assert [(s.sample, s.slide) for s in samples] == [(f"tma_s{n}", "tma.svs") for n in range(3)]
+    alone = read_pilot(open_project(save(table[cells["image"] == "s1"], tmp_path / "a.csv")))
+    assert alone.samples[0].sample == "tma_s1"
 
 
 def test_a_store_with_several_tables_needs_a_choice(cells, tmp_path):

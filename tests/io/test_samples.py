@@ -47,6 +47,7 @@ def test_joined_images_are_told_apart(columns, names):
 def test_a_region_that_annotates_cells_is_no_image():
     cells = pd.concat([table(region=["tumour", "stroma"])] * 2).assign(CellID=range(4))
     assert len(samples_of(cells)) == 1
+    assert len(samples_of(pd.concat([cells.assign(imageid=name) for name in "ab"]))) == 2
 
 
 def test_fields_that_lie_on_each_other_are_refused(pilot):
@@ -54,6 +55,8 @@ def test_fields_that_lie_on_each_other_are_refused(pilot):
     joined = pd.concat(cores).assign(CellID=lambda cells: range(len(cells)))
     with pytest.raises(InputError, match=r"on top of each other.*--columns sample=NAME"):
         samples_of(joined)
+    with pytest.raises(InputError, match="on top of each other"):
+        samples_of(joined.assign(sample="patient 1"))
     apart = [core.assign(X_centroid=core["X_centroid"] + 300 * n) for n, core in enumerate(cores)]
     assert len(samples_of(pd.concat(apart).drop(columns="CellID"))) == 1
 

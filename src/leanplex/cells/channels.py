@@ -5,21 +5,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from leanplex.names import DYE, key
+from leanplex.names import DYE, bare, key
 
 # What may stand before or after a channel's name: its number, its round and its dye.
 AROUND = rf"({DYE}|(r|c|cy|cyc|cycle|round|ch|channel)?\d)*"
 IRIDIUM = r"(ir19[13]|19[13]ir)(di)?|iridium|intercalator"
 NUCLEAR = re.compile(
-    rf"{AROUND}((dna|dsdna|dapi|hoechst|hoescht|draq|syto|sytox(green|orange|blue)?|nuclei"
-    rf"|nuclear(stain)?|{IRIDIUM}){AROUND})+"
+    rf"{AROUND}(spectral|opal|ppd)?((dna|dsdna|dapi|hoechst|hoescht|draq|syto|nuclei|nucleus"
+    rf"|sytox(green|orange|blue)?|nuclear(stain)?|{IRIDIUM}){AROUND})+(init(ial)?|final)?"
 )
 HISTONE = re.compile(rf"\d*({DYE})?(hh3|h3|histoneh?3)({DYE})?")
 HOST = "(goat|donkey|rabbit|mouse|rat)"
 BLANK = re.compile(
-    rf"{AROUND}((bg|bkg|bkgd|bckg|background|blank|empty|unstained|bleach(ed)?|noodle|noantibody"
+    rf"{AROUND}((bg|bkg|bkgd|bckg|background|blank|empty|unstained|bleach(ed)?|noodle"
+    r"|no(antibody|ab|primary|stain)|none|unused|pbs|mock|quench(ed)?|2nd(ab|ary)?"
     r"|(sample)?af|autofl(uor|uorescence|ourescence)?|(neg|negative|isotype|igg)?(control|ctrl)"
-    rf"|isotype|secondary(only)?|{HOST}igg|{HOST}?anti{HOST}(igg)?){AROUND})+((?<=\d)[a-d])?"
+    rf"|(igg\d?[ab]?)?isotype|secondary(only)?|{HOST}igg|{HOST}?anti{HOST}(igg)?){AROUND})+"
+    r"((?<=\d)[a-d])?"
 )
 # Mass spectrometry also records the tissue's own elements, the slide's coating and the gas.
 ELEMENT = re.compile(
@@ -44,13 +46,17 @@ def classify(
     names: Sequence[str], cycles: Sequence[str] | None = None, filters: Sequence[str] | None = None
 ) -> list[Channel]:
     """Channels in staining order. With no `cycles`, each nuclear stain starts a round."""
-    dyes = [name for name in names if NUCLEAR.fullmatch(key(name))]
-    nuclear = dyes or [name for name in names if HISTONE.fullmatch(key(name))][:1]
+
+    def fitting(pattern: re.Pattern[str]) -> list[str]:
+        return [name for name in names if any(map(pattern.fullmatch, {key(name), bare(name)}))]
+
+    dyes = fitting(NUCLEAR)
+    nuclear = dyes or fitting(HISTONE)[:1]
     elements = [name for name in names if ELEMENT.fullmatch(key(name))]
     # With no other element, C is an epitope tag and not carbon.
     blank = set(elements if any(len(name) > 1 for name in elements) else ())
-    blank |= {name for name in names if BLANK.fullmatch(key(name))}
-    unnamed = {name for name in names if DYE_ONLY.fullmatch(key(name))}
+    blank |= set(fitting(BLANK))
+    unnamed = set(fitting(DYE_ONLY))
     # Where no channel is named after an antibody, the dyes' names stand for the antibodies.
     only_dyes = len(unnamed) > 1 and set(names) <= {*nuclear, *blank, *unnamed}
     blank = blank - unnamed if only_dyes else blank | unnamed

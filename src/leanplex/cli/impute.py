@@ -29,6 +29,7 @@ def impute(
     device: options.Device = "auto",
     samples: options.Samples = None,
     markers: options.Markers = None,
+    columns: options.Columns = None,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Add the withheld markers to new samples, as a new MCMICRO project."""
@@ -44,6 +45,7 @@ def impute(
         device=device,
         samples=samples,
         markers=markers,
+        columns=columns,
         overwrite=overwrite,
     )
     show_imputation(result)

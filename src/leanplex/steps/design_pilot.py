@@ -74,7 +74,10 @@ def read(
 def summary_of(project: Project, samples: list[Cells]) -> list[str]:
     """Enough for the user to see that the tables were understood."""
     formats = dict.fromkeys(source.table.format for source in project.tissues)
-    markers, columns = samples[0].markers, project.tissues[0].table.columns.named
+    first, markers = project.tissues[0], samples[0].markers
+    columns = first.table.columns.named
+    channels = {columns[channel.name] for channel in first.channels}
+    rest = [name for name in first.table.header if name not in channels]
     patients = len({cells.patient for cells in samples} - {None})
     counts = listed((f"{cells.sample} ({len(cells):,} cells)" for cells in samples), 12)
     other = [f'{name} from "{columns[name]}"' for name in markers if columns[name] != name]
@@ -84,6 +87,7 @@ def summary_of(project: Project, samples: list[Cells]) -> list[str]:
         f"Patients: {patients or 'not given'}",
         f"Markers ({len(markers)}): {', '.join(markers)}",
         *[f"Columns: {listed(other, 3)}"] * bool(other),
+        *[f"Other columns ({len(rest)}): {listed(rest, 12)}"] * bool(rest),
     ]
 
 

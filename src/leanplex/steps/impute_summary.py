@@ -11,6 +11,7 @@ import pandas as pd
 from leanplex.errors import InputError
 from leanplex.io.output import project_writer as writer
 from leanplex.io.sheets.base import write_summary
+from leanplex.io.tables.steinbock_table import PANEL
 from leanplex.report.impute import impute_page
 from leanplex.steps.impute_calls import gate_table, share_table
 from leanplex.steps.impute_plan import Plan
@@ -89,7 +90,8 @@ def summarise(
 
 def without_clashes(outcomes: Sequence[Outcome], folder: Path | None) -> list[Outcome]:
     """Tables that name their own samples can clash, and one would replace the other's files."""
-    writers = Counter(name for outcome in outcomes for name in outcome.files)
+    # Each of steinbock's tables brings the same panel.
+    writers = Counter(name for outcome in outcomes for name in outcome.files if name != PANEL)
     kept = []
     for outcome in outcomes:
         if shared := [name for name in outcome.files if writers[name] > 1]:

@@ -9,7 +9,7 @@ from pathlib import PurePath
 from leanplex.errors import InputError, listed
 from leanplex.names import TABLE_ENDING
 
-# Of the many kinds of .txt file, only inForm's and QuPath's cell tables are taken from a folder.
+# Of the many kinds of .txt file, inForm's and QuPath's cell tables are known by their names.
 TABLE = re.compile(
     r"(\.(csv|tsv)|(cell_seg_data|consolidated_data|detections|measurements)\.txt)(\.gz)?$"
     r"|(\.h5ad|(?<!\.ome)\.zarr)$",
@@ -22,7 +22,7 @@ STEINBOCK_FOLDERS = ("intensities", "regionprops", "img", "masks")
 STEINBOCK_SHEETS = ("panel.csv", "images.csv")
 SIDE_SHEETS = re.compile(
     r"markers([ _.(-]+(bs|backsub|old|new|copy|v?\d+)\)?)*|.*\.markers|samples(heet)?|panel|images"
-    r"|(manual_)?gates|cell_types|phenotype_workflow|weights",
+    r"|(manual_)?gates|cell_types|phenotype_workflow|weights|.*summary_results",
     re.IGNORECASE,
 )
 # A table outside a project keeps its record of imputed columns in a sheet with this ending.
@@ -89,12 +89,12 @@ def find_samples(names: Iterable[PurePath]) -> list[Sample]:
     """
     files = visible(names)
     in_folder = by_folder(files)
-    tables = [
-        file
-        for file in in_folder["quantification"] or in_folder["intensities"] or in_folder[""]
-        if TABLE.search(file.name) and not SIDE_SHEETS.fullmatch(stem(file))
-    ]
+    folder = in_folder["quantification"] or in_folder["intensities"] or in_folder[""]
+    candidates = [file for file in folder if not SIDE_SHEETS.fullmatch(stem(file))]
+    tables = [file for file in candidates if TABLE.search(file.name)]
     images, masks = images_and_masks(files)
+    if not tables and not any(IMAGE.search(file.name) for file in files):
+        tables = [file for file in candidates if file.suffix.lower() == ".txt"]
     pairs = expected_tables(images, masks)
     samples = []
     for table in tables:

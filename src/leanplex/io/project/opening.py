@@ -33,7 +33,7 @@ from leanplex.io.sheets.samplesheet import (
 )
 from leanplex.io.tables.base import FrameTable, Table, TextTable
 from leanplex.io.tables.columns import Roles, parse_roles
-from leanplex.io.tables.steinbock_table import SteinbockTable, regionprops_of
+from leanplex.io.tables.steinbock_table import SteinbockTable, companions_of
 
 # A path, a DataFrame or AnnData, or a dict of those two by sample name.
 Input = Any
@@ -127,8 +127,9 @@ def open_table(path: Path, roles: Mapping[str, str]) -> Table:
         from leanplex.io.tables.zarr_table import ZarrTable
 
         return ZarrTable(path, roles)
-    if regionprops := next(filter(Path.is_file, regionprops_of(path.resolve())), None):
-        return SteinbockTable(path, regionprops, roles)
+    match companions_of(path.resolve()):
+        case [regionprops, panel] if regionprops.is_file():
+            return SteinbockTable(path, regionprops, panel, roles)
     return TextTable(path, roles)
 
 

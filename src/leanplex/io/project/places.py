@@ -8,7 +8,6 @@ from leanplex.io.output.folder import file_name
 from leanplex.io.project.layout import (
     FOLDERS,
     IMAGE,
-    STEINBOCK_SHEETS,
     Sample,
     primaries,
 )
@@ -36,7 +35,7 @@ def folder_links(files: Iterable[PurePath]) -> dict[PurePath, PurePath]:
         PurePath("registration", file.name) if file.parts[0] == "registration" else file: file
         for file in files
         if (file.parts[0] in (*FOLDERS[1:], "img", "masks") and IMAGE.search(file.name))
-        or str(file) in STEINBOCK_SHEETS
+        or str(file) == "images.csv"
     }
 
 

@@ -12,7 +12,7 @@ from leanplex.io.sheets.marker_sheet import MarkerSheet
 from leanplex.io.tables.base import Table
 from leanplex.io.tables.delimited import reading
 from leanplex.io.tables.provenance import Origin, Provenance, from_text, in_project, record_path
-from leanplex.io.tables.steinbock_table import regionprops_of
+from leanplex.io.tables.steinbock_table import companions_of
 
 
 def record_files[P: PurePath](table: P, sample: str = "") -> list[P]:
@@ -24,7 +24,7 @@ def record_files[P: PurePath](table: P, sample: str = "") -> list[P]:
         *sheets_of(table),
         record_path(table),
         *repair_lists(table, [sample]),
-        *regionprops_of(table),
+        *companions_of(table),
     ]
 
 

@@ -57,7 +57,12 @@ class Table(ABC):
         exact = {column: column for column in self.header} | named
         loose = {key(name): column for name, column in named.items()}
         for record in records:
-            columns = {name: exact.get(name) or loose.get(key(name)) for name in record}
+            columns = {
+                name: exact.get(name)
+                or exact.get(self.columns.column_for(name))
+                or loose.get(key(name))
+                for name in record
+            }
             own = {column: record[name] for name, column in columns.items() if column}
             self.provenance = merged(self.provenance, own)
 

@@ -23,9 +23,9 @@ def read_images(table: Table, markers: Sequence[str]) -> list[tuple[Array, Cells
         cells = placed(cells, read_cells(table.geometry, [])[0], table)
     if len(images := rows_by(labels["image"])) < 2:
         image = next(iter(images), "")
-        return [(np.arange(len(cells)), described(cells, image, labels, table.name))]
+        return [(np.arange(len(cells)), described(cells, image, labels, table))]
     return [
-        (rows, described(cells.take(as_slice(rows)), image, labels.iloc[rows], table.name))
+        (rows, described(cells.take(as_slice(rows)), image, labels.iloc[rows], table))
         for image, rows in images.items()
     ]
 
@@ -59,8 +59,8 @@ def placed(cells: Cells, geometry: Cells, table: Table) -> Cells:
     return replace(cells, positions=geometry.positions, shapes=geometry.shapes)
 
 
-def described(cells: Cells, image: str, labels: pd.DataFrame, where: str) -> Cells:
-    ids = pd.Index(np.asarray(cells.ids))
+def described(cells: Cells, image: str, labels: pd.DataFrame, table: Table) -> Cells:
+    where, ids = table.name, pd.Index(np.asarray(cells.ids))
     if ids.has_duplicates:
         raise InputError(
             f"{where} has CellID {ids[ids.duplicated()][0]} more than once. "
@@ -71,7 +71,9 @@ def described(cells: Cells, image: str, labels: pd.DataFrame, where: str) -> Cel
         raise InputError(
             f"{where} has several patients in one sample. Of its images, {TELL_APART}."
         )
-    if not image and cells.positions is not None and are_overlaid(cells.positions):
+    # Only a tool's own name for an image is sure to mean one image.
+    sure = image and table.columns.format.intensities
+    if not sure and cells.positions is not None and are_overlaid(cells.positions):
         raise InputError(
             f"{where} has cells that lie on top of each other, so it joins several images. "
             f"Save them apart, {TELL_APART}."

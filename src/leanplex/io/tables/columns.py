@@ -19,6 +19,7 @@ ANCHORS = (
     "CellID",
     "Object",
     "Object ID",
+    "ObjectNumber",
     "X_centroid",
     "X_position",
     "Centroid X µm",
@@ -134,15 +135,11 @@ class Columns:
         taken = {*found(layout.id + labels), *places, *shapes.values()}
         others = [name for name in header if name not in taken]
 
-        if layout.intensities:
-            named = markers = marker_columns.best(
-                marker_columns.by_format(others, layout.intensities)
-            )
-            end = 0
-        else:
-            kept = [name for name in others if not marker_columns.is_passed_through(name)]
-            named = marker_columns.best(marker_columns.by_name(kept))
-            markers = {m: each for m, each in named.items() if marker_columns.could_be_marker(m)}
+        named = markers = marker_columns.best(marker_columns.by_format(others, layout.intensities))
+        end = 0
+        # People rename a tool's columns after their markers.
+        if len(markers) < 2:
+            named, markers = marker_columns.among(others)
             bounds = found(layout.end) or places or shapes.values()
             end = min(map(header.index, bounds), default=len(header))
             before = {m: each for m, each in markers.items() if header.index(each.column) < end}

@@ -16,9 +16,13 @@ WINDOW = 2000
 def image_names(labels: pd.DataFrame, columns: Columns, ids: Array) -> pd.Series:
     """The name of each row's image, or "" where the table says nothing."""
     own = columns.images[:1]
-    regions = [name for name in columns.regions if not is_annotation(labels[name], ids)]
-    telling = [*columns.images, *columns.cores, *filter(None, [columns.slide]), *regions]
-    telling = [name for name in dict.fromkeys(telling) if name in own or labels[name].nunique() > 1]
+    telling = own + columns.cores
+    for name in filter(None, [*columns.images, columns.slide, *columns.regions]):
+        if name not in telling and labels[name].nunique() > 1:
+            is_region = name in columns.regions
+            telling += (
+                [] if is_region and annotates(labels, telling, name, ids, columns) else [name]
+            )
     if not telling:
         return pd.Series("", labels.index)
     codes = labels.groupby(telling, sort=False).ngroup().to_numpy()
@@ -27,8 +31,8 @@ def image_names(labels: pd.DataFrame, columns: Columns, ids: Array) -> pd.Series
         short = images[own[0]].map(short_name)
         images[own[0]] = short if short.nunique() == images[own[0]].nunique() else images[own[0]]
     # A core or field is known by its own name, unless other tables are likely to have it too.
-    shared = own and len(images) > 1 and (columns.cores or images[own[0]].nunique() == 1)
-    alone = [name for name in (own if shared else telling) if images[name].is_unique]
+    shared = own and (columns.cores or (len(images) > 1 and images[own[0]].nunique() == 1))
+    alone = [] if shared else [name for name in telling if images[name].is_unique]
     names = ["_".join(filter(None, parts)) for parts in images[alone[:1] or telling].to_numpy()]
     return pd.Series(pd.array(names, "str").take(codes), labels.index)
 
@@ -38,10 +42,18 @@ def short_name(file: str) -> str:
     return IMAGE_ENDING.sub("", re.split(r"[\\/]", file)[-1])
 
 
-def is_annotation(region: pd.Series, ids: Array) -> bool:
-    """Joined images follow one another or repeat CellIDs, and tumour and stroma do neither."""
-    runs = (region != region.shift()).sum()
-    return bool(runs > region.nunique() and pd.Index(ids).is_unique)
+def annotates(
+    labels: pd.DataFrame, images: list[str], region: str, ids: Array, columns: Columns
+) -> bool:
+    """Whether `region` says tumour or stroma within the `images`, and tells no images apart.
+
+    Joined images repeat CellIDs, or else follow one another. A tool that names its own images
+    lists each annotation's cells together too.
+    """
+    if labels[images].assign(**{"": ids}).duplicated().any():
+        return False
+    fields = labels.groupby([*images, region], sort=False).ngroup().to_numpy()
+    return bool(columns.format.intensities or (np.diff(fields) < 0).any())
 
 
 def are_overlaid(positions: Array) -> bool:

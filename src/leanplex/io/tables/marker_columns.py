@@ -5,28 +5,15 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from leanplex.names import key, without_dye
+from leanplex.names import PARTS, QUALIFIED, STATISTICS, key, without_dye
 
-# Best first: the whole cell before its parts, and means before medians.
-PARTS = ("(whole|entire)?[ _]?cell", "", "nuc(le(us|i|ar))?", "cyto(plasm(ic)?)?", "mem(brane)?")
-STATISTICS = (
-    "(mean|avg|average)?",
-    "median",
-    "sum|total",
-    "max|min|std|stdev|sd|var|gini[ _]index",
-)
-QUALIFIER = "|".join(filter(None, [*PARTS, "mean|avg|average", *STATISTICS[1:], "intensity"]))
-QUALIFIED = re.compile(
-    rf"(?:(?:{QUALIFIER})[ _.:]+)*(?P<marker>.+?)(?:[ _.:]+(?:{QUALIFIER}|[a-z]+Mask))*",
-    re.IGNORECASE,
-)
 MASK = re.compile(r"_[a-zA-Z]+Mask$")
 # Whole names of columns that are no markers, without case or punctuation.
 OTHER_SHAPES = re.compile(
     r"orientation|perimeter(crofton)?|eulernumber|feretdiametermax|equivalentdiameter(area)?"
     r"|area(bbox|convex|filled)|(bbox|convex|filled)area|numpixels"
     r"|(bbox|centroid(local|weighted)?|moments(central|hu|normalized)?|inertiatensor(eigvals)?)\d*"
-    r"|(unnamed\d+)?|index"
+    r"|(intensity(max|min|std|median|sum)|(max|min)intensity)\d*|(unnamed\d+)?|index"
 )
 EXTRA_INTENSITY = re.compile(
     r".+_(intensity_(median|sum|max|min|mean|std)|(median|max|min|mean)_intensity|gini_index)",
@@ -34,19 +21,22 @@ EXTRA_INTENSITY = re.compile(
 )
 # Words that give such a column away. A letter alone must not catch Bcl-X or H2A.X.
 PLACES = re.compile(
-    r"(^|\b(cell|nucleus|global|local|stage|tile|abs|px|x|y|z) )[xyz]\b|\b[xy](min|max|pos|coord)\b"
+    r"(^|\b(cell|nuc|nuclei|nucleus|dapi|global|local|stage|tile|abs|px|x|y|z) )[xyz]\b"
+    r"|\b[xy](min|max|pos|coord)\b"
     r"|^([cp][xy]|row|column)$|\b(centroid|cent(er|re)|coord(inate)?s?|pos[xy]|position|location)\b"
     r"|^pos [xy]$"
 )
 NUMBERS = re.compile(
-    r"\b(id(?! \d)|idx|index|num|number|object|uuid|tile|image|file(name)?)\b|^cell$"
+    r"\b(id(?! \d)|idx|index|num|number|object|uuid|uniqid|tile|image|file(name)?)\b|^cell$"
 )
 OTHERS = re.compile(
     r"\b(area|size|volume|width|height|length|diameter|radius|perimeter|axis|ratio|pixels"
     r"|circularity|roundness|eccentricity|solidity|distance|dist|density|cluster|clusters|leiden"
     r"|louvain|kmeans|phenograph|phenotype|classification|positive|positivity|call|gate|score"
-    r"|probability|confidence|umap|tsne|pca|neighbou?rs?|neighbou?rhood|annotation)\b"
-    r"|^(cell ?type|class|type|name|group|condition|age|time)$|^pc [12]$|. pos$"
+    r"|probability|confidence|umap|tsne|pca|neighbou?rs?|neighbou?rhood|annotation"
+    r"|compactness|completeness|quality|qc|present|replicate)\b"
+    r"|^(cell ?type|class|type|name|parent|group|condition|age|sex|stage|grade|time(point)?)$"
+    r"|^pc [12]$|. pos$"
 )
 
 
@@ -107,6 +97,28 @@ def by_name(columns: Iterable[str]) -> list[Intensity]:
     ]
 
 
+def among(columns: Sequence[str]) -> tuple[dict[str, Intensity], dict[str, Intensity]]:
+    """The columns that a sheet may list as markers, and those that their names make markers."""
+    kept = [name for name in columns if not OTHER_SHAPES.fullmatch(key(name))]
+    plain = [name for name in kept if not EXTRA_INTENSITY.fullmatch(name)]
+    named = best(by_name(plain if any(map(could_be_marker, plain)) else kept))
+    copies = derived(list(named))
+    return named, {m: each for m, each in named.items() if could_be_marker(m) and m not in copies}
+
+
+def derived(markers: Sequence[str]) -> set[str]:
+    """Columns made from others, known by an ending that most markers have a copy with."""
+    stems, copies = set(markers), defaultdict(set)
+    for name in markers:
+        for gap in re.finditer(r"[ _.:-]+(?=.*[A-Za-z])", name):
+            if name[: gap.start()] in stems:
+                copies[name[gap.start() :]].add(name)
+    originals = stems.difference(*copies.values())
+    return set().union(
+        *(some for some in copies.values() if len(some) > max(1, len(originals) / 2))
+    )
+
+
 def rank_of(intensity: Intensity) -> int:
     said = words(f"{intensity.prefix} {intensity.suffix}")
 
@@ -114,7 +126,7 @@ def rank_of(intensity: Intensity) -> int:
         fits = (n for n, p in enumerate(patterns) if p and re.search(rf"\b({p})\b", said))
         return max(fits, default=otherwise)
 
-    return 4 * len(PARTS) * last(STATISTICS, 0) + 2 * last(PARTS, 1) + 3 * ("ring" in said)
+    return 4 * len(PARTS) * last(STATISTICS, 0) + 2 * last(PARTS, 1) + 3 * ("ring mask" in said)
 
 
 def best(intensities: Iterable[Intensity]) -> dict[str, Intensity]:

@@ -4,17 +4,17 @@ from leanplex.io.tables.formats.base import Format
 
 INFORM = Format(
     name="inForm",
-    signs=("cellxposition",),
+    signs=("cellxposition(pixels|microns)?",),
     id=("cellid",),
     images=("samplename", "annotationid"),
-    positions=((("cellxposition",), ("cellyposition",)),),
+    positions=((("cellxposition(pixels|microns)?",), ("cellyposition(pixels|microns)?",)),),
     shapes={
         "Area": ("entirecellarea(pixels|squaremicrons)", "nucleusarea(pixels|squaremicrons)"),
         "MajorAxisLength": ("entirecellmajoraxis",),
         "MinorAxisLength": ("entirecellminoraxis",),
     },
     intensities=tuple(
-        rf"{part} (?P<marker>.+) Mean( \(.*\))?"
-        for part in ("Entire Cell", "Nucleus", "Cytoplasm", "Membrane")
+        rf"{part}[ .](?P<marker>.+)[ .]Mean( \(.*\)|\.\..*)?"
+        for part in ("Entire[ .]Cell", "Nucleus", "Cytoplasm", "Membrane")
     ),
 )
