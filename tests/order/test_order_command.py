@@ -170,4 +170,5 @@ def test_long_names_do_not_run_into_each_other(monkeypatch):
     texts = [text for axes in figure.axes for text in (axes.yaxis.label, *axes.get_xticklabels())]
     boxes = [text.get_window_extent() for text in texts if text.get_text()]
     assert len(boxes) == 8
+    assert len({text.get_text() for text in figure.axes[-1].get_xticklabels()}) == 5
     assert all(box.count_overlaps(boxes) == 1 and box.y0 >= 0 for box in boxes)

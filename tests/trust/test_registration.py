@@ -57,10 +57,13 @@ def test_shifted_values_are_missing_in_design_and_impute_and_are_mapped(pilot, t
     model = leanplex.design(tables, tmp_path / "design", panel=panel, imputer="linear").model
     (tmp_path / "new").mkdir()
     tables["1"].to_csv(tmp_path / "new" / "1.csv", index=False)
-    (check,) = leanplex.impute(tmp_path / "new", model, tmp_path / "impute", suffix="_i").checks
+    sheet = pd.read_csv(pilot / "markers.csv").eval("cycle_number = cycle_number + 10")
+    new, out = tmp_path / "new", tmp_path / "impute"
+    (check,) = leanplex.impute(new, model, out, suffix="_i", markers=sheet).checks
     assert check["missing_values"] == {"CD20": missing[:, 0].sum()}
-    for step in ("design", "impute"):
-        assert "Round 2 of 1 is out of register" in (tmp_path / step / "report.html").read_text()
+    for step, number in {"design": 2, "impute": 12}.items():
+        page = (tmp_path / step / "report.html").read_text()
+        assert f"Round {number} of 1 is out of register" in page
 
 
 @pytest.mark.slow

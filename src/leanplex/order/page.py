@@ -1,5 +1,6 @@
 """The report of `order`."""
 
+import textwrap
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -42,16 +43,19 @@ def order_page(
     )
 
 
-def shortened(name: object) -> str:
-    """Both ends of a long name, since either may be what tells it from the others."""
-    text, half = str(name), LONGEST_NAME // 2
-    return text if len(text) <= LONGEST_NAME else f"{text[:half]}…{text[-half:]}"
+def shortened(markers: pd.Index) -> list[str]:
+    """A long name keeps its ends, which may be those of another, so it gets its position too."""
+    half = LONGEST_NAME // 2
+    return [
+        name if len(name) <= LONGEST_NAME else f"{position}. {name[:half]}…{name[-half:]}"
+        for position, name in enumerate(map(str, markers), 1)
+    ]
 
 
 def connected_lines(correlations: pd.DataFrame) -> str:
     tests, references = correlations.shape
     places = np.arange(1, tests + 1)
-    names = list(map(shortened, correlations.index))
+    names = shortened(correlations.index)
     height = 1.4 * references + 0.5 + 0.08 * max(map(len, names))
     with picture(max(6, 0.22 * tests + 1.5), height) as drawn:
         panels = drawn.figure.subplots(references, sharex=True, sharey=True, squeeze=False)[:, 0]
@@ -59,7 +63,7 @@ def connected_lines(correlations: pd.DataFrame) -> str:
             axes.axhline(0, color=GREY, linewidth=0.5)
             axes.plot(places, column.to_numpy(), "o-", color=BLUE, linewidth=0.8, markersize=4)
             axes.plot(places, np.polyval(np.polyfit(places, column, 1), places), color=ORANGE)
-            axes.set_title(f"with {shortened(name)}", loc="left")
+            axes.set_title(textwrap.fill(f"with {name}", 2 * LONGEST_NAME), loc="left")
             axes.set_ylabel("correlation")
             axes.grid(axis="x", linewidth=0.3)
         panels[-1].set_xticks(places, names, rotation=90)
@@ -75,10 +79,10 @@ def positions(draws: Array, markers: pd.Index) -> str:
         image = axes.imshow(
             shares, cmap="Blues", vmin=0, aspect="auto", extent=extent, interpolation="nearest"
         )
-        axes.set_yticks(range(count), list(map(shortened, markers)))
+        axes.set_yticks(range(count), shortened(markers))
         axes.set_xlabel("position")
         axes.locator_params(axis="x", integer=True)
-        drawn.figure.colorbar(image, label="share of resampled cohorts")
+        drawn.figure.colorbar(image, label="share of repeats")
     return drawn.address
 
 

@@ -63,7 +63,7 @@ def summarise(job: Job, out: Path) -> Job:
         (out / name).touch()
     description = load_model(local(job["model"])).description
     result = impute_summary.summarise(
-        outcomes, impute_plan.Plan(**survey["plan"]), description, out
+        job["input"], outcomes, impute_plan.Plan(**survey["plan"]), description, out
     )
     write_links(out, {PurePath(name): local(address) for name, address in job["links"].items()})
     files = list(map(str, output.files_under(out)))

@@ -74,15 +74,16 @@ def true_and_imputed(cells: Cells, sample: Comparison, shown: Mapping[int, str])
     return drawn.address
 
 
-def embeddings(stained: Array, sample: Comparison) -> str:
-    """t-SNE maps of the stained and the imputed table. A cell has one colour in both."""
+def embeddings(stained: Array, sample: Comparison, written: Array) -> str:
+    """t-SNE maps of all stains, and of the panel with the `written` columns, coloured alike."""
     rows = spaced_rows(len(stained), EMBEDDED_CELLS)
     true, imputed = matched_levels(
         *(np.hstack([stained[rows], values[rows]]) for values in (sample.truth, sample.imputed))
     )
+    kept = np.append(np.ones(stained.shape[1], bool), written)
     maps = {
         "all markers stained": tsne(true),
-        "panel and imputed markers": tsne(standardise(imputed)),
+        "panel and imputed markers": tsne(standardise(imputed[:, kept])),
     }
     first = next(iter(maps.values()))
     x, y = ((first - first.min(axis=0)) / (np.ptp(first, axis=0) + 1e-9)).T

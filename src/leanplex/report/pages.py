@@ -38,9 +38,13 @@ def examples(
     samples: Sequence[Cells],
     comparisons: Sequence[Comparison],
     panel: list[str],
+    written: list[str],
     scores: pd.DataFrame,
 ) -> dict[str, Any]:
-    """True against imputed in the largest sample, for markers from the best to the worst."""
+    """True against imputed in the largest sample, for markers from the best to the worst.
+
+    `written` are the markers that `impute` would write.
+    """
     if scores.empty:
         return {"example": None}
     cells, sample = max(zip(samples, comparisons, strict=True), key=lambda pair: len(pair[0]))
@@ -50,7 +54,9 @@ def examples(
     return {
         "example": cells.sample,
         "maps_figure": figures.true_and_imputed(cells, sample, shown),
-        "embedding_figure": figures.embeddings(cells.values(panel), sample),
+        "embedding_figure": figures.embeddings(
+            cells.values(panel), sample, scores.index.isin(written)
+        ),
     }
 
 

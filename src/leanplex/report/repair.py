@@ -18,10 +18,10 @@ COLOURS = {"intact": "#d5d9de", "filled": BLUE, "left out": ORANGE, "left with g
 
 @dataclass(frozen=True, eq=False)
 class DamageMap:
-    """Masks over a sample's cells: those lost in each named round, and what became of them."""
+    """Masks over a sample's cells: those lost in each round, and what became of them."""
 
     cells: Cells
-    losses: Mapping[str, Array]
+    losses: Mapping[int, Array]
     left_out: Array
     incomplete: Array
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import jinja2
 import pandas as pd
+from markupsafe import Markup, escape
 
 from leanplex.evaluation.grades import GRADES, SHARE_GRADES
 
@@ -45,6 +46,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def prose(text: str) -> Markup:
+    """A sentence that the command line prints too, with its `commands` set as code."""
+    return Markup(re.sub(r"`([a-z -]+)`", r"<code>\1</code>", escape(text)))
+
+
 TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("leanplex.report"),
     autoescape=True,
@@ -53,7 +59,7 @@ TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
 )
 TEMPLATES.globals |= {"bars": GRADES, "share_bars": SHARE_GRADES}
-TEMPLATES.filters |= {"cell": cell_text, "percent": percent, "counted": counted}
+TEMPLATES.filters |= {"cell": cell_text, "percent": percent, "counted": counted, "prose": prose}
 TEMPLATES.filters["headings"] = lambda frame: {name: name.replace("_", " ") for name in frame}
 
 

@@ -188,7 +188,8 @@ def write(folder: Path, data: str, result: Design, pilot: Sequence[Cells]) -> No
     save_model(result.model, folder / "model.leanplex")
     choice, grading = result.choice, result.choice.validation.grading
     samples = [sample.cells for sample in grading.held_out]
-    shown = examples(samples, grading.comparisons, choice.stain, grading.scores)
+    written = result.model.description.having("impute")
+    shown = examples(samples, grading.comparisons, choice.stain, written, grading.scores)
     shifted = [cells for cells in pilot if cells.shifts]
     shown |= {"data": data, "shifted": shifted}
     design_page(folder, vars(result), choice.by_size, choice.spearman, shown)

@@ -29,6 +29,7 @@ from leanplex.io.sheets.base import Sheet, write_summary
 from leanplex.io.tables.columns import Roles
 from leanplex.progress import track
 from leanplex.report.evaluate import evaluate_page
+from leanplex.report.templating import percent
 from leanplex.steps.cell_images import similarity_of
 from leanplex.steps.cohort import gate_notes, gated, read_samples, with_panel_crops
 from leanplex.threads import in_parallel
@@ -92,8 +93,11 @@ def evaluate(
             out, "evaluate", writes=FILES, inputs=inputs, settings=settings, overwrite=overwrite
         ) as folder,
     ):
-        cells, about, withheld = read_stained(project, model)
+        cells, about, withheld, tiny = read_stained(project, model)
         cells, seen, notes = without_pilot(cells, model)
+        cautions, notes = (notes, []) if seen else ([], notes)
+        if tiny:
+            notes.append(f"Left out, with under {FEWEST_CELLS} cells to score: {listed(tiny)}.")
         cells = gated(cells, project, model, gates)
         cells, type_names = (
             (cells, []) if cell_types is None else with_cell_types(cells, cell_types)
@@ -103,17 +107,22 @@ def evaluate(
         results = model.imputer.each(partial(score, model, withheld), track(cells, "Imputing"))
         scored = [sample for sample, _, _ in results]
         by_sample = pd.concat([table for _, table, _ in results], ignore_index=True)
-        notes += [note for _, _, doubts in results for note in doubts]
+        cautions += [note for _, _, doubts in results for note in doubts]
         groups = groups_of([about[sample.sample] for sample in cells])
         metrics = metrics_of(model, withheld, cells, scored, by_sample, groups)
         metrics["seen_in_training"] = seen
         rows = thin_out(cells, CLUSTER_CELLS)
         owner = np.repeat(np.arange(len(cells)), list(map(len, rows)))
+        levels = level_tables(scored, rows)
+        written = np.isin([*model.panel, *withheld], model.description.having("stain", "impute"))
         clusters = cluster_agreement(
-            level_tables(scored, rows), {name: np.isin(owner, m) for name, m in groups.items()}
+            levels | {"imputed": levels["imputed"][:, written]},
+            {name: np.isin(owner, members) for name, members in groups.items()},
         )
         types = score_types(cells, scored, type_names) if type_names else None
-        notes += gate_notes(model, withheld, gates) + far_off_notes(by_sample, model)
+        misses = far_off(by_sample, model)
+        cautions += far_off_notes(misses)
+        notes = cautions + notes + gate_notes(model, withheld, gates)
         similarity = similarity_of(model.imputer, cells, withheld, crop)
         evaluation = Evaluation(metrics, by_sample, clusters, types, notes, similarity)
         if folder:
@@ -123,20 +132,26 @@ def evaluate(
             if similarity:
                 write_summary(similarity.table, folder / "ssim.csv")
             comparisons = [sample.comparison for sample in scored]
-            shown = vars(evaluation) | {"data": project.name}
+            shown = vars(evaluation) | {
+                "data": project.name,
+                "cautions": cautions,
+                "far_off": misses,
+            }
             evaluate_page(folder, shown, model.description, cells, comparisons)
     return evaluation
 
 
 def read_stained(
     project: Project, model: Model
-) -> tuple[list[Cells], dict[str, dict[str, str]], list[str]]:
-    """The samples, what is known of each, and the withheld markers that any of them measured."""
-    samples, about = [], {}
+) -> tuple[list[Cells], dict[str, dict[str, str]], list[str], list[str]]:
+    """The samples, what is known of each, their withheld markers, and the samples too small."""
+    samples, about, tiny = [], {}, []
     for source, cells in read_samples(project, model):
         if len(cells) >= FEWEST_CELLS:
             samples.append(cells)
             about[cells.sample] = source.about(cells.sample)
+        else:
+            tiny.append(cells.sample)
     withheld = [m for m in model.withheld if any(m in cells.markers for cells in samples)]
     if not withheld:
         raise InputError(
@@ -144,7 +159,7 @@ def read_stained(
             f"measured column for a withheld marker ({listed(model.withheld) or 'there is none'}). "
             "Imputed columns do not count. Give fully stained samples."
         )
-    return samples, about, withheld
+    return samples, about, withheld, tiny
 
 
 def score(
@@ -166,7 +181,10 @@ def score(
     return (
         Scored.of(comparison, result.low, result.high, cells.values(model.panel)),
         table,
-        [f"`impute` would refuse {cells.sample}: {why}." for why in result.check.problems],
+        [
+            f"{cells.sample} is scored, but `impute` would refuse it: {why}."
+            for why in result.check.problems
+        ],
     )
 
 
@@ -192,15 +210,18 @@ def metrics_of(
     return metrics
 
 
-def far_off_notes(by_sample: pd.DataFrame, model: Model) -> list[str]:
+def far_off(by_sample: pd.DataFrame, model: Model) -> pd.DataFrame:
     """Misses in what `impute` would write."""
     claimed = [
         m.name for m in model.description.markers if {m.grade, m.share_grade} & {"good", "fair"}
     ]
-    rows = by_sample[by_sample["far_off"] & by_sample["marker_name"].isin(claimed)]
+    return by_sample[by_sample["far_off"] & by_sample["marker_name"].isin(claimed)]
+
+
+def far_off_notes(rows: pd.DataFrame) -> list[str]:
     misses = [
         f"{row.marker_name} in {row.sample} "
-        f"({row.true_share:.0%} stained, {row.imputed_share:.0%} imputed)"
+        f"({percent(row.true_share)} stained, {percent(row.imputed_share)} imputed)"
         for row in rows.itertuples()
     ]
     return [f"The share of positive cells is far off for {listed(misses, 6)}."] if misses else []

@@ -59,7 +59,7 @@ def impute(
     ):
         links = writer.image_links(project)
         outcomes = impute_tables(job, planned, writer.table_names(project), folder, links)
-        result = summarise(outcomes, planned, job.model.description, folder)
+        result = summarise(project.name, outcomes, planned, job.model.description, folder)
         if folder:
             writer.write_links(folder, links)
     return result

@@ -58,7 +58,11 @@ class Imputation:
 
 
 def summarise(
-    outcomes: Sequence[Outcome], plan: Plan, description: Description, folder: Path | None
+    data: str,
+    outcomes: Sequence[Outcome],
+    plan: Plan,
+    description: Description,
+    folder: Path | None,
 ) -> Imputation:
     """Write the project's own files, if there is a folder. With no usable table, refuse."""
     outcomes = without_clashes(outcomes, folder)
@@ -84,7 +88,7 @@ def summarise(
         for name in TABLES:
             if len(table := getattr(result, name)):
                 write_summary(table, folder / f"{name}.csv")
-        impute_page(folder, description, plan.grades, result.checks, result.failures)
+        impute_page(folder, data, description, vars(result))
     return result
 
 

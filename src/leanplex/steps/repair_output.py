@@ -173,7 +173,7 @@ def write_page(folder: Path, data: str, result: Repair, samples: Sequence[Repair
         DamageMap(
             s.part.cells,
             {
-                round_name(s.source, turn): lost
+                s.source.sheet_round(turn): lost
                 for turn, lost in s.part.losses.items()
                 if lost.any()
             },
@@ -183,9 +183,3 @@ def write_page(folder: Path, data: str, result: Repair, samples: Sequence[Repair
         for s in samples
     ]
     repair_page(folder, data, result.headline, result.summary, result.notes, estimates, maps)
-
-
-def round_name(source: Source, number: int) -> str:
-    """The sheet's own number for the `number`th round."""
-    cycles = source.sheet.column("cycle_number") if source.sheet else None
-    return list(dict.fromkeys(cycles))[number - 1] if cycles else str(number)

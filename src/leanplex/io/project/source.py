@@ -185,6 +185,7 @@ class Source:
         for image, rows, cells in self.samples([*markers.values(), *rounds.stains]):
             measured, stains = np.split(cells.intensities, [len(markers)], axis=1)
             losses, shifts = rounds.damage(stains, cells.positions)
+            shifts = [replace(shift, round=self.sheet_round(shift.round)) for shift in shifts]
             intact = memory.copy_of(measured)
             for column, name in zip(intact.T, markers.values(), strict=True):
                 if name in rounds.markers:
@@ -195,6 +196,12 @@ class Source:
             cells = replace(cells, markers=tuple(markers), intensities=intact, shifts=shifts)
             parts.append(Part(image, rows, cells, measured[np.isnan(intact)], losses))
         return parts
+
+    def sheet_round(self, number: int) -> int:
+        """The sheet's own number for the `number`th round, if it has one."""
+        cycles = self.sheet.column("cycle_number") if self.sheet else None
+        own = str(list(dict.fromkeys(cycles))[number - 1]) if cycles else ""
+        return int(own) if own.isdecimal() else number
 
     def qc_name(self, table_name: str, sample: str) -> str:
         """Files in qc/ are named after the sample, or after the table for its further tables."""
