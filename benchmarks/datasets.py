@@ -93,6 +93,15 @@ def splits(data):
     return [Split(data, pilot, new, markers, samples)]
 
 
+def halves(data):
+    """Every second patient is in the pilot, which leaves enough new ones to rank."""
+    (split,) = splits(data)
+    tables, patients = split.pilot | split.new, split.samples.set_index("sample")["patient"]
+    in_pilot = patients.isin(sorted(set(patients))[::2])
+    pilot, new = ({n: tables[n] for n in patients.index[side]} for side in (in_pilot, ~in_pilot))
+    return Split(data, pilot, new, split.markers, split.samples)
+
+
 def report(name, table):
     """Print a result as Markdown, and keep it under results/."""
     RESULTS.mkdir(exist_ok=True)

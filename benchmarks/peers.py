@@ -83,6 +83,8 @@ PEERS = {
 def peer_predictions(split, panel):
     """Yield each peer's name and its predictions for the new samples, under each scaling."""
     withheld, pilot = split.withheld(panel), list(split.pilot.values())
+    # Sparse stains tie at zero, so a peer's lowest predictions are also tried as ties.
+    tied = ((pd.concat(pilot)[withheld] == 0).mean().to_numpy() - 0.1).clip(0)
     for scaling, scale in scalings(pd.concat(pilot)[split.markers]).items():
         old, new = (
             [with_surroundings(table, scale(table[panel]).to_numpy()) for table in tables]
@@ -93,7 +95,11 @@ def peer_predictions(split, panel):
         for name, (learn, spatial) in PEERS.items():
             used = slice(None if spatial else len(panel))
             predict = learn(np.concatenate(old)[rows, used], targets[rows])
-            yield f"{name} ({scaling})", [predict(sample[:, used]) for sample in new]
+            predictions = [predict(sample[:, used]) for sample in new]
+            yield f"{name} ({scaling})", predictions
+            if tied.any():
+                floors = list(map(np.quantile, np.concatenate(predictions).T, tied, strict=True))
+                yield f"{name} ({scaling}, ties)", [part.clip(floors) for part in predictions]
 
 
 def spearman(truth, guess):

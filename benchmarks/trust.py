@@ -1,4 +1,4 @@
-"""Whether intervals, the sample check and grades hold on unseen samples. Run accuracy.py first."""
+"""Whether intervals and the sample check hold on unseen samples. Run accuracy.py first."""
 
 import numpy as np
 import pandas as pd
@@ -23,6 +23,7 @@ def impute(tables, model):
 def intervals(split, model):
     result, markers = impute(split.stained(model.panel), model), model.withheld
     pilot, truth = (pd.concat(tables.values())[markers] for tables in (split.pilot, split.new))
+    raw = truth.to_numpy()
     if split.data.startswith("cycif"):
         truth = truth.apply(lambda column: np.quantile(pilot[column.name], column.rank(pct=True)))
     bounds, truth = pd.concat(result.intervals.values()), truth.to_numpy()
@@ -37,6 +38,7 @@ def intervals(split, model):
 
     ratios = interval_score(low, high) / interval_score(*np.quantile(pilot, [0.05, 0.95], axis=0))
     return {
+        "coverage of raw intensities": ((low <= raw) & (raw <= high)).mean(),
         "coverage": covered.mean(),
         "of brightest 5%": covered[truth > np.quantile(truth, 0.95, axis=0)].mean(),
         "interval score": np.mean(ratios),
@@ -95,22 +97,6 @@ def thinned(split, model):
     }
 
 
-def grades(split, model):
-    """How many markers graded good or fair in the pilot are at least that on new samples."""
-    overall = leanplex.evaluate(split.new, model).overall
-    promised, found = (
-        overall[c].map({"poor": 0, "fair": 1, "good": 2}) for c in ("pilot_grade", "grade")
-    )
-    return {
-        "good or fair": (promised > 0).sum(),
-        "Spearman 0.5": (overall["spearman"] >= 0.5)[promised > 0].sum(),
-        "good": (promised == 2).sum(),
-        "still good": (found == 2)[promised == 2].sum(),
-        "held": (found >= promised)[promised > 0].sum(),
-        "not poor": (found > 0)[promised > 0].sum(),
-    }
-
-
 def removals(split, model):
     """The share of other cells called positive, with the type in the sample and without it."""
     types = pd.read_csv(
@@ -143,7 +129,7 @@ if __name__ == "__main__":
         for data in ALWAYS_STAINED
         for split in splits(data)
     }
-    for measure in (intervals, checks, thinned, grades):
+    for measure in (intervals, checks, thinned):
         report(
             measure.__name__, pd.DataFrame({name: measure(*case) for name, case in cases.items()}).T
         )
