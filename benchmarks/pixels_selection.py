@@ -23,7 +23,7 @@ from leanplex.selection.problem import Evidence, Rules
 SIZES = (3, 6, 9, 12, 15, 18)
 RANDOM_DRAWS = 10
 SCORED_CELLS = 4000
-ADVISER = Training(steps=400)
+BRIEF_TRAINING = Training(steps=400)
 
 
 def compare(data):
@@ -40,8 +40,8 @@ def compare(data):
         return withheld_spearman([truth[:, among] for truth in truths], orders)
 
     advisers = {
-        "greedy (mae)": MaeImputer(any_panel=True, training=ADVISER),
-        "gradient": MevaeImputer(training=ADVISER),
+        "greedy (mae)": MaeImputer(any_panel=True, training=BRIEF_TRAINING),
+        "gradient": MevaeImputer(training=BRIEF_TRAINING),
     }
     panels, seconds = {}, {}
     for name in ("greedy", "greedy (mae)", "correlation", "subspace", "gradient", "random"):

@@ -88,6 +88,8 @@ def information_gains(weights: Array, labelled: Array, candidates: Array) -> Arr
 
     offered = with_constant(candidates)[:, feature].astype(np.float64)
     by_output = np.eye(len(weights))[output]
-    doubts = [(offered[:, own] @ inverse[own] * offered) @ by_output for own in by_output.T > 0]
-    growth = np.eye(len(weights)) + variances(candidates) @ np.stack(doubts, axis=1)
+    covariances = [
+        (offered[:, own] @ inverse[own] * offered) @ by_output for own in by_output.T > 0
+    ]
+    growth = np.eye(len(weights)) + variances(candidates) @ np.stack(covariances, axis=1)
     return np.asarray(np.linalg.slogdet(growth)[1])

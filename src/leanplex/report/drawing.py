@@ -42,11 +42,7 @@ def picture(width: float, height: float) -> Iterator[Picture]:
         drawn = Picture(Figure((width, height), layout="constrained"))
         yield drawn
         drawn.figure.savefig(svg := io.BytesIO(), format="svg", dpi=130, metadata={"Date": None})
-        drawn.address = svg_address(svg.getvalue())
-
-
-def svg_address(svg: bytes) -> str:
-    return "data:image/svg+xml;base64," + base64.b64encode(svg).decode()
+        drawn.address = "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
 
 
 def dots(axes: Any, places: Any, colours: Any, **style: Any) -> None:

@@ -9,10 +9,25 @@ from leanplex.cells.ranks import standardise
 from leanplex.cells.sample import Array, Cells, spaced_rows
 from leanplex.cells.scaling import Scale, relative_gains
 from leanplex.evaluation.scores import Comparison
-from leanplex.report.drawing import BLUE, GREY, dots, picture
+from leanplex.report.drawing import BLUE, GREY, ORANGE, dots, picture
 
 SHOWN_CELLS = 4000
 EMBEDDED_CELLS = 600
+
+
+def curve(scores: pd.DataFrame, chosen: int) -> str:
+    random = scores.dropna(subset="random_median")
+    with picture(7, 3.2) as drawn:
+        axes = drawn.figure.subplots()
+        band = random["size"], random["random_low"], random["random_high"]
+        axes.fill_between(*band, color=GREY, alpha=0.2, linewidth=0)
+        axes.plot("size", "score", ".-", data=scores, color=BLUE, label="chosen panels")
+        axes.plot("size", "random_median", data=random, color=GREY, label="random panels, 5 to 95%")
+        axes.axvline(chosen, color=ORANGE, linestyle=":", label="this panel")
+        axes.set(xlabel="markers stained", ylabel="mean Spearman of withheld markers")
+        axes.locator_params(axis="x", integer=True)
+        drawn.figure.legend(loc="outside upper center", ncols=3)
+    return drawn.address
 
 
 def steps(scores: pd.DataFrame) -> str:

@@ -10,7 +10,6 @@ from leanplex.cells.sample import Cells
 from leanplex.evaluation.scores import Comparison
 from leanplex.evaluation.similarity import Similarity
 from leanplex.report import figures
-from leanplex.report.curve import curve
 from leanplex.report.gallery import gallery
 from leanplex.trust.model import Description
 
@@ -18,7 +17,7 @@ EXAMPLES = 4
 
 
 def promises(description: Description) -> dict[str, Any]:
-    """What every page says of the model: its panel, its grades and its curve."""
+    """What a page says of a new model: its panel, its grades and its curve."""
     scores = pd.DataFrame(description.curve, dtype=float)
     stain = description.having("stain")
     return {
@@ -26,7 +25,7 @@ def promises(description: Description) -> dict[str, Any]:
         "stain": stain,
         "graded": by_grade({marker.name: marker.grade for marker in description.markers}),
         "share_graded": by_grade({m.name: m.share_grade for m in description.markers}),
-        "curve_figure": curve(scores, len(stain)) if len(scores) else None,
+        "curve_figure": figures.curve(scores, len(stain)) if len(scores) else None,
     }
 
 
