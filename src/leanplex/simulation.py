@@ -37,6 +37,7 @@ CELL_TYPES = list(PROGRAMMES)[:5]
 NICHES = np.array(
     [[0.88, 0.05, 0.0, 0.05, 0.02], [0.0, 0.3, 0.62, 0.06, 0.02], [0.02, 0.25, 0.05, 0.25, 0.43]]
 )
+PATIENTS_IN_GROUP, CONTROLS = 30, 8
 SPACING = 11
 MICRONS_PER_PIXEL = 0.65
 
@@ -51,7 +52,8 @@ class Core:
     types: Array
 
 
-def simulate_core(seed: int, side: int = 288) -> Core:
+def simulate_core(seed: int, side: int = 288, follicles: float = -0.2) -> Core:
+    """The higher `follicles` is, the more of the core they cover."""
     rng = np.random.default_rng(seed)
     grid = np.mgrid[0:side:SPACING, 0:side:SPACING].reshape(2, -1).T
     centres = grid + rng.uniform(-3, 3, grid.shape)
@@ -62,7 +64,7 @@ def simulate_core(seed: int, side: int = 288) -> Core:
         smooth = ndimage.gaussian_filter(rng.normal(size=(count, side, side)), (0, width, width))
         return np.asarray((smooth / smooth.std())[:, at[0], at[1]].T)
 
-    niche = (field(len(NICHES), 22) + np.array([0.3, -0.2, 0.1])).argmax(axis=1)
+    niche = (field(len(NICHES), 22) + np.array([0.3, follicles, 0.1])).argmax(axis=1)
     kind = (NICHES[niche].cumsum(axis=1) < rng.random((len(niche), 1))).sum(axis=1)
     active = np.column_stack([np.eye(len(CELL_TYPES))[kind], rng.random((len(kind), 2)) < 0.12])
     activity = (0.05 + active) * rng.lognormal(0, 0.4, active.shape)
@@ -127,3 +129,26 @@ def write_tma(
     )
     patients = [f"simulated-{(number + 1) // 2}" for number in cores]
     pd.DataFrame({"sample": cores, "patient": patients}).to_csv(folder / "samples.csv", index=False)
+
+
+def write_cohort(folder: Path, stained: list[str]) -> None:
+    """Write the tables of a later slide: a core for each patient, and more follicles in responders.
+
+    `controls` has every channel, `reduced` only the `stained` ones, and a samplesheet lists both.
+    """
+    rng = np.random.default_rng(0)
+    gains, rows = rng.lognormal(0, 0.3, len(CHANNELS)), []
+    for response, follicles in {"no": -0.6, "yes": 0.4}.items():
+        for place in rng.permutation(PATIENTS_IN_GROUP):
+            name, part = f"p{len(rows) + 1:02}", "controls" if place < CONTROLS else "reduced"
+            table = simulate_core(100 + len(rows), 224, follicles).table
+            table[CHANNELS] *= gains
+            withheld = [] if part == "controls" else [m for m in CHANNELS if m not in stained]
+            path = Path(part, "quantification", f"{name}.csv")
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            table.drop(columns=withheld).round(3).to_csv(folder / path, index=False)
+            rows.append((part, name, path, name, "second", response))
+    sheet = pd.DataFrame(rows, columns=["part", "sample", "table", "patient", "slide", "response"])
+    sheet.drop(columns="part").to_csv(folder / "samplesheet.csv", index=False)
+    for part, own in sheet.groupby("part"):
+        own.drop(columns=["part", "table"]).to_csv(folder / str(part) / "samples.csv", index=False)

@@ -279,7 +279,7 @@ def test_the_counts_on_screen_are_those_of_the_file_wherever_a_drag_ends(
     assert [name for name, *_ in channels(page)] == ["Ki67", "DNA1"]
     page.select_option("#sample", index=2)
     name = page.locator("#sample option").nth(2).inner_text()
-    expect(page.locator("#above div", has_text=f"of {name}")).to_have_count(4)
+    expect(page.locator("#above div", has_text=f"of sample {name}")).to_have_count(4)
     box = page.locator("#histogram").bounding_box()
     page.mouse.move(box["x"] + box["width"] * 0.5, box["y"] + 50)
     page.mouse.down()

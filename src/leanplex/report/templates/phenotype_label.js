@@ -144,7 +144,7 @@ function drawQuestion() {
   $("question").textContent =
     state.classes.length < 2 ? "Name at least two cell types"
     : given ? `You called this ${given.name}` : "Which type is this cell?";
-  $("identity").textContent = `Cell ${view.id} of ${view.sample}${asked ? " · picked by the model" : ""}`;
+  $("identity").textContent = `Cell ${view.id} of sample ${view.sample}${asked ? " · picked by the model" : ""}`;
   $("identity").dataset.cell = view.cell;
   $("back").disabled = asked || state.query === null;
 }

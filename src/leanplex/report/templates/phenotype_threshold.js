@@ -55,7 +55,7 @@ function drawCells() {
     $(side).replaceChildren();
     for (const view of shown[side]) {
       const canvas = element("canvas", { className: "square" });
-      $(side).append(element("div", {}, canvas, quiet(`${number(view.value)} · cell ${view.id} of ${view.sample}`)));
+      $(side).append(element("div", {}, canvas, quiet(`${number(view.value)} · cell ${view.id} of sample ${view.sample}`)));
       drawTissue(canvas, view, looks);
     }
   }
