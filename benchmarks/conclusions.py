@@ -54,17 +54,17 @@ def shares(data):
     gated = positive(result.tables, model).groupby(level=0).mean()
     chances, truth = pd.concat(result.calls)[model.withheld], positive(split.new, model)
 
-    def miscalibration(marker):
-        errors = truth[marker].to_numpy() - chances[marker]
-        return errors.groupby((10 * chances[marker]).astype(int)).sum().abs().sum() / len(errors)
+    def miscalibration(markers):
+        """The mean gap between probability and truth, in ten bands of probability."""
+        stated, found = (table[markers].to_numpy(float).ravel() for table in (chances, truth))
+        return np.abs(np.bincount((10 * stated).astype(int), found - stated)).sum() / len(stated)
 
-    gaps = list(map(miscalibration, model.withheld))
     return {
         "error of the gated column": (error(np.sqrt(gated)) / error(guess)).median(),
         "error": (error(np.sqrt(share)) / error(guess)).median(),
         "coverage": ((low <= true) & (true <= high)).mean(axis=None),
-        "calibration": np.mean(gaps),
-        "worst calibration": np.max(gaps),
+        "calibration": miscalibration(model.withheld),
+        "calibration by marker": np.mean(list(map(miscalibration, model.withheld))),
     }
 
 
