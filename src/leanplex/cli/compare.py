@@ -21,6 +21,7 @@ def compare(
         str | None, Option(metavar="VALUE", help="The group to compare with; else the first.")
     ] = None,
     gates: options.Gates = None,
+    cell_types: options.CellTypes = None,
     force: Annotated[bool, Option("--force", help="Count samples that fail the check.")] = False,
     samples: options.Samples = None,
     markers: options.Markers = None,
@@ -36,6 +37,7 @@ def compare(
         by=by,
         reference=reference,
         gates=gates,
+        cell_types=cell_types,
         force=force,
         samples=samples,
         markers=markers,

@@ -70,7 +70,8 @@ def design(
 ) -> None:
     """Choose a panel from a fully stained pilot, and train its model.
 
-    With no size, rounds, target or panel, it is the smallest that leaves no marker poor.
+    With no size, rounds, target or panel, it is the smallest that leaves no cell type poor, or
+    without --cell-types no marker.
     """
     if out is None and not dry_run:
         raise leanplex.InputError("Give a folder to write with -o, or else --dry-run.")
@@ -125,3 +126,17 @@ def show_design(design: Design) -> None:
         printing.out.print(
             f"Poor, and left out of imputed tables unless --all-markers: {', '.join(dropped)}"
         )
+    show_types(design)
+
+
+def show_types(design: Design) -> None:
+    if (types := design.cell_type_grades) is None:
+        printing.out.print(
+            "No cell types were named, so this panel may leave out the markers that define yours. "
+            "Naming them with --cell-types changes the panel."
+        )
+        return
+    back = (types["grade"] != "poor").sum()
+    printing.out.print(f"\n{back} of {len(types)} cell types come back:\n", style="bold")
+    columns = ["cell_type", "grade", "f1", "share_grade", "share_spearman", "rescue"]
+    printing.show_table(types.sort_values("f1", ascending=False)[columns])

@@ -48,4 +48,8 @@ def show_evaluation(evaluation: Evaluation) -> None:
     columns = ["marker_name", "pilot_grade", "grade", "spearman", "gate_f1", "coverage"]
     columns += ["pilot_share_grade", "share_spearman", "samples_far_off"]
     printing.show_table(evaluation.overall[columns])
+    if evaluation.cell_type_scores is not None and evaluation.cell_type_shares is not None:
+        columns = ["cell_type", "pilot_grade", "grade", "f1"]
+        columns += ["pilot_share_grade", "share_spearman", "samples_far_off"]
+        printing.show_table(evaluation.cell_type_scores[columns])
     printing.show_notes(evaluation.notes)

@@ -44,7 +44,11 @@ Force = Annotated[bool, Option("--force", help="Impute samples that fail the che
 FailedStains = Annotated[str | None, Option(metavar="A,B", help="Stains to treat as missing.")]
 Suffix = Annotated[str, Option(metavar="TEXT", help="Add this to imputed columns' names.")]
 CellTypes = Annotated[
-    Path | None, Option(metavar="FILE", help="Cell types: sample, CellID, cell_type.")
+    str | None,
+    Option(
+        metavar="FILE",
+        help="A scimap phenotype workflow, a list (sample, CellID, cell_type), or a column's name.",
+    ),
 ]
 
 

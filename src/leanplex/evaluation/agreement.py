@@ -28,9 +28,12 @@ def sample_metrics(comparison: Comparison, shares: pd.DataFrame) -> pd.DataFrame
         },
         index=shares.index,
     )
-    covered = table["true_share"].between(table["low"], table["high"])
-    far_off = ~covered & ((table["true_share"] - table["imputed_share"]).abs() > FAR_OFF)
-    return table.assign(far_off=far_off).query("cells > 0")
+    return table.assign(far_off=is_far_off(table)).query("cells > 0")
+
+
+def is_far_off(shares: pd.DataFrame) -> pd.Series:
+    covered = shares["true_share"].between(shares["low"], shares["high"])
+    return ~covered & ((shares["true_share"] - shares["imputed_share"]).abs() > FAR_OFF)
 
 
 def between_samples(rows: pd.DataFrame) -> dict[str, object]:

@@ -9,18 +9,27 @@ from leanplex.cells.sample import Array
 from leanplex.evaluation.grades import FEWEST_POSITIVES, GRADES, Allowance
 from leanplex.evaluation.scores import ratio
 
+# With types for fewer of a sample's cells than this, their shares are not the sample's.
+MOSTLY_TYPED = 0.8
 
-def confusion(true: Array, called: Array, types: int) -> Array:
+
+def confusion(true: Array, called: Array, types: int, weights: Array | None = None) -> Array:
     """Cells by true type and called type, among those that have both."""
     both = (true >= 0) & (called >= 0)
     pairs = true[both].astype(np.intp) * types + called[both]
-    return np.bincount(pairs, minlength=types**2).reshape(types, types)
+    return np.bincount(pairs, None if weights is None else weights[both], types**2).reshape(
+        types, types
+    )
 
 
 def type_shares(codes: Array, types: int) -> Array:
-    """Among the cells that have a type. NaN where none has."""
+    """Of the first so many types, among the cells that have any. NaN where none has."""
     counts = np.bincount(codes[codes >= 0], minlength=types)
-    return ratio(counts, np.full(types, counts.sum()))
+    return ratio(counts[:types], np.full(types, counts.sum()))
+
+
+def mostly_typed(codes: Array | None) -> bool:
+    return codes is not None and bool((codes >= 0).sum() >= MOSTLY_TYPED * len(codes))
 
 
 def type_f1(confused: Array) -> Array:
@@ -29,7 +38,7 @@ def type_f1(confused: Array) -> Array:
 
 def type_grades(f1: Array, cells: Array) -> Array:
     """A type is graded by its F1 alone, as a marker that is mostly zero is."""
-    reached = [(f1 >= least) & (cells >= FEWEST_POSITIVES) for _, least in GRADES.values()]
+    reached = [(f1 >= least) & (cells.round() >= FEWEST_POSITIVES) for _, least in GRADES.values()]
     return np.select(reached, list(GRADES), "poor")
 
 
@@ -38,7 +47,12 @@ def type_scores(confused: Array, names: Sequence[str]) -> pd.DataFrame:
     cells, f1, missed = confused.sum(axis=1), type_f1(confused), confused.copy()
     np.fill_diagonal(missed, 0)
     taken_for = np.where(missed.any(axis=1), np.array(names, object)[missed.argmax(axis=1)], "")
-    columns = {"cells": cells, "f1": f1, "grade": type_grades(f1, cells), "taken_for": taken_for}
+    columns = {
+        "cells": cells.round().astype(int),
+        "f1": f1,
+        "grade": type_grades(f1, cells),
+        "taken_for": taken_for,
+    }
     return pd.DataFrame(columns, pd.Index(list(names), name="cell_type", dtype=object))
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from leanplex.cells.sample import Array, Cells
+from leanplex.evaluation.scores import gates_of
 
 Condition = Literal["pos", "neg", "anypos", "anyneg", "allpos", "allneg"]
 # scimap's names for a cell that meets no rule, and for one that meets its rule only on average.
@@ -57,8 +58,11 @@ class Workflow(BaseModel):
 
     def types_of(self, cells: Cells) -> Array:
         """Each cell's place in `names`, or -1 if it lacks a value that its type depends on."""
+        if set(self.markers) - set(cells.markers):
+            # The few types that the other markers settle would pass for the whole sample.
+            return np.full(len(cells), -1)
         code = {name: number for number, name in enumerate(self.names)}
-        scaled = {m: rescaled(cells.values([m])[:, 0], cells.gates[m]) for m in self.markers}
+        scaled = {m: rescaled(cells.values([m])[:, 0], *gates_of(cells, [m])) for m in self.markers}
         types = np.full(len(cells), code[UNKNOWN])
         for turn, parent in enumerate(dict.fromkeys(rule.parent for rule in self.rules)):
             rules = [rule for rule in self.rules if rule.parent == parent]

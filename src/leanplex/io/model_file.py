@@ -23,6 +23,7 @@ from leanplex.io.output.folder import checksum
 from leanplex.limits import MOST_MARKERS, MOST_MODEL_BYTES
 from leanplex.trust.calibration import Calibration
 from leanplex.trust.calls import BOUNDS, Caller
+from leanplex.trust.cell_types import TypeCaller
 from leanplex.trust.check import FEWEST_CELLS, Reference
 from leanplex.trust.intervals import Intervals
 from leanplex.trust.model import Description, Model
@@ -31,7 +32,7 @@ from leanplex.trust.reliance import Reliance
 from leanplex.trust.shares import Shares
 from leanplex.trust.signature import Signature
 
-# A file states the oldest format that holds all of it. Format 2 added calls and shares.
+# A file states the oldest format that holds all of it. Format 2 added calls, shares and types.
 FORMAT = 2
 DESCRIPTION = "model.json"
 Parts = Mapping[str, Mapping[str, Array]]
@@ -114,16 +115,45 @@ def save_model(model: Model, path: Path) -> None:
             "calibration": vars(caller.calibration),
             "pilot": {"shares": caller.pilot_shares},
         }
+    if types := model.types:
+        parts |= {
+            "types": {
+                "favour": types.favour,
+                "calibration": types.calibration,
+                "pilot_shares": types.pilot_shares,
+            },
+            "type_classifier": types.weights,
+            "type_scale": vars(types.stains.scale),
+            "type_shares": vars(types.shares),
+            "type_reliance": vars(types.reliance),
+        }
     write_archive(path, "imputation", description, parts)
 
 
-def load_caller(description: Description, parts: Parts) -> Caller:
-    panel, gates = description.having("stain"), Gates(**parts["gates"])
+def load_stains(description: Description, parts: Parts, scale: str) -> Stains:
+    panel = description.having("stain")
     stained = positions_of(panel, [marker.name for marker in description.markers])
-    stains = Stains(panel, gates.of(stained), Scale(**parts["classifier_scale"]))
-    withheld = len(description.markers) - len(panel)
+    return Stains(panel, Gates(**parts["gates"]).of(stained), Scale(**parts[scale]))
+
+
+def load_types(description: Description, parts: Parts) -> TypeCaller:
+    shape = len(description.pilot_fingerprints), len(description.cell_types)
+    return TypeCaller(
+        load_stains(description, parts, "type_scale"),
+        parts["type_classifier"],
+        parts["types"]["favour"],
+        parts["types"]["calibration"],
+        Shares(**parts["type_shares"]),
+        Reliance(**parts["type_reliance"]),
+        parts["types"]["pilot_shares"].reshape(shape),
+    )
+
+
+def load_caller(description: Description, parts: Parts) -> Caller:
+    stains = load_stains(description, parts, "classifier_scale")
+    withheld = len(description.having("impute", "drop"))
     return Caller(
-        gates,
+        Gates(**parts["gates"]),
         Positives(stains, parts["classifier"], Shares(**parts["shares"])),
         Calibration(**parts["calibration"]),
         parts["pilot"]["shares"].reshape(len(description.pilot_fingerprints), withheld),
@@ -144,6 +174,7 @@ def load_model(path: Path | str) -> Model:
             Reference(**parts["reference"], signature=Signature(**parts["signature"])),
             Reliance(**parts["reliance"]),
             load_caller(description, parts) if described["format"] > 1 else None,
+            load_types(description, parts) if description.cell_types else None,
         )
     if model.imputer.needs_pixels:
         import_module("leanplex.imputation.backend")
@@ -162,6 +193,7 @@ def check_arrays(model: Model) -> None:
     arrays = [imputed.values, imputed.low, imputed.high, *model.imputer.weights.values()]
     if imputed.calls:
         arrays += [imputed.calls.probabilities, imputed.calls.shares[BOUNDS].to_numpy()]
+        arrays += [types.probabilities] if (types := imputed.calls.types) else []
     if not all(np.isfinite(array).all() for array in arrays):
         raise ValueError("numbers that are not finite")
 

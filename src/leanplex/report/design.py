@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from leanplex.cells.sample import Array
+from leanplex.evaluation.grades import FEWEST_POSITIVES
 from leanplex.report import figures
 from leanplex.report.pages import promises, similarity_parts
 from leanplex.report.templating import render
@@ -35,6 +36,8 @@ def design_page(
         panel=design["panel"],
         channels=design["channels"].astype({"pilot_round": "Int64"}),
         cohorts=design["cohorts"],
+        types=design["cell_type_grades"],
+        fewest_cells=FEWEST_POSITIVES,
         notes=design["notes"],
         plan=grid[plan["channel"].unique()].reset_index(),
         plan_headings={"round": "round"} | {name: heading(name) for name in plan["channel"]},

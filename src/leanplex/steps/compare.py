@@ -16,7 +16,7 @@ from leanplex.io.sheets.base import Sheet, write_summary
 from leanplex.io.tables.columns import Roles
 from leanplex.report.templating import render
 from leanplex.steps.cohort import NO_SHARES, gate_notes
-from leanplex.steps.compare_samples import Counted, count_samples, read
+from leanplex.steps.compare_samples import Counted, count_samples, read, with_measured_types
 from leanplex.trust.groups import COLUMNS, NAME, NOT_RANDOM, Cohort, by_patient
 from leanplex.trust.inference import FEWEST_MEASURED, FEWEST_STAINED
 from leanplex.trust.model import Model
@@ -53,6 +53,7 @@ def compare(
     by: str,
     reference: object = None,
     gates: Sheet | None = None,
+    cell_types: Sheet | None = None,
     force: bool = False,
     samples: Sheet | None = None,
     markers: Sheet | None = None,
@@ -70,9 +71,10 @@ def compare(
     project = open_project(cohort, samples=samples, markers=markers, columns=columns)
     if model.imputer.needs_pixels:
         require_pixels(project.tissues, f"this {model.imputer.name} model")
-    inputs = [cohort, given, gates, *project.inputs]
+    inputs = [cohort, given, gates, cell_types, *project.inputs]
     settings = {"by": by, "reference": reference and str(reference), "force": force}
-    settings |= {"gates": gates is not None, **model_record(given)}
+    settings |= {"gates": gates is not None, "cell_types": cell_types is not None}
+    settings |= model_record(given)
     with (
         running_on(device, needed=model.imputer.needs_pixels),
         output_folder(
@@ -80,6 +82,8 @@ def compare(
         ) as folder,
     ):
         grouped, notes = read(project, model, by, gates)
+        grouped, type_notes = with_measured_types(grouped, project, model, cell_types)
+        notes += type_notes
         base = reference_among(sorted(set(grouped.values())), reference, by)
         crop = Cropper(project.tissues, model.imputer.crop_side, folder)
         counted = count_samples(model, grouped, crop, force=force)

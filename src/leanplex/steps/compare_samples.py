@@ -1,7 +1,7 @@
 """The first half of `compare`: each sample's group, and its measured and imputed shares."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -9,11 +9,14 @@ import pandas as pd
 from leanplex import names
 from leanplex.cells.sample import Cells
 from leanplex.errors import InputError, listed
+from leanplex.evaluation.type_scores import mostly_typed, type_shares
+from leanplex.evaluation.workflow import Workflow
 from leanplex.io.images.cropping import Cropper
+from leanplex.io.project.cell_types import type_source
 from leanplex.io.project.opening import Project
 from leanplex.io.sheets.base import Sheet
 from leanplex.progress import track
-from leanplex.steps.cohort import read_samples, with_given_gates, with_panel_crops
+from leanplex.steps.cohort import read_samples, with_given_gates, with_panel_crops, with_true_types
 from leanplex.trust.calls import measured_shares
 from leanplex.trust.check import FEWEST_CELLS, Fault
 from leanplex.trust.examination import examine
@@ -89,9 +92,49 @@ def design_notes(grouped: Mapping[Cells, str]) -> list[str]:
     return notes
 
 
+def with_measured_types(
+    grouped: Mapping[Cells, str], project: Project, model: Model, given: Sheet | None
+) -> tuple[dict[Cells, str], list[str]]:
+    """With true types for the samples in which they could be measured, and notes on the others."""
+    if model.types is None:
+        if given is not None:
+            raise InputError("This model knows no cell types. Design one with --cell-types.")
+        return dict(grouped), []
+    typed, found = with_true_types(list(grouped), project, model, given)
+    # No type of a reduced sample is a measurement, unless a workflow finds it from the panel.
+    by_workflow = given is None or isinstance(
+        type_source(given, project, model.imputer.markers), Workflow
+    )
+    usable = [
+        mostly_typed(c.types) and (by_workflow or bool(set(c.markers) & set(model.withheld)))
+        for c in typed
+    ]
+    notes = []
+    if not any(usable):
+        notes.append(
+            "Cell types were not compared, since no sample's true types are known. Give those of "
+            "the fully stained samples with --cell-types."
+        )
+    if unused := [
+        cells.sample
+        for cells, used in zip(typed, usable, strict=True)
+        if found and not used and (np.asarray(cells.types) >= 0).any()
+    ]:
+        notes.append(
+            f"The types of {listed(unused)} count as unknown, since many of their cells have none "
+            "or they were not stained fully."
+        )
+    if others := found[len(model.description.cell_types) :]:
+        notes.append(f"Not compared, since the model does not know them: {listed(others)}.")
+    kept = (c if used else replace(c, types=None) for c, used in zip(typed, usable, strict=True))
+    return dict(zip(kept, grouped.values(), strict=True)), notes
+
+
 def count_samples(
     model: Model, grouped: Mapping[Cells, str], crop: Cropper, *, force: bool
 ) -> Counted:
+    typed, types = any(c.types is not None for c in grouped), model.description.type_names
+
     def count(cells: Cells) -> tuple[pd.DataFrame, list[str]]:
         stained = [marker for marker in model.withheld if marker in cells.markers]
         require_stained(model, cells, stained)
@@ -103,6 +146,9 @@ def count_samples(
         imputed = model.imputed_shares(cells, check).set_index(NAME)
         shares = pd.DataFrame({"measured": measured["share"], "imputed": imputed["share"]})
         shares = shares.reindex(measured.index.union(imputed.index, sort=False))
+        of_types = shares.index.get_level_values("kind") == "cell_type"
+        if cells.types is not None:
+            shares.loc[of_types, "measured"] = type_shares(cells.types, len(types))
         if (held_out := model.held_out_shares(cells)) is not None:
             shares.loc[imputed.index, "imputed"] = held_out
         elif model.description.knows(cells.patient):
@@ -110,8 +156,8 @@ def count_samples(
             shares.loc[imputed.index, "measured"] = np.nan
         own = ~shares.index.isin(imputed.index)
         shares.loc[own, "imputed"] = shares["measured"][own]
-        shares["gate"] = measured["gate"]
-        return shares.reset_index(), faults
+        shares["gate"] = measured["gate"].combine_first(imputed["gate"]).fillna("")
+        return shares[typed | ~of_types].reset_index(), faults
 
     samples = [with_panel_crops(cells, model, crop) for cells in grouped]
     results = model.imputer.each(count, track(samples, "Counting"))

@@ -25,16 +25,25 @@ from leanplex.report.pages import examples
 from leanplex.selection import DEFAULT_METHOD, METHODS
 from leanplex.selection.plan import staining_plan
 from leanplex.selection.request import Request
+from leanplex.selection.type_trial import TypeTrial
 from leanplex.steps.cell_images import similarity_of
 from leanplex.steps.design_panel import Choice, Recipe, choose_panel
 from leanplex.steps.design_pilot import Pilot, channel_names, read
 from leanplex.steps.design_summary import describe, how_chosen, panel_table
+from leanplex.steps.design_types import type_notes, type_table
 from leanplex.trust.check import Reference
 from leanplex.trust.model import Model
 from leanplex.trust.planning import cohort_plans
+from leanplex.trust.type_validation import TypedPilot, TypeValidation
 
 TABLES = ("panel", "curve", "plan", "channels", "cohorts")
-FILES = (*(f"{name}.csv" for name in TABLES), "ssim.csv", "model.leanplex", "report.html")
+FILES = (
+    *(f"{name}.csv" for name in TABLES),
+    "cell_type_grades.csv",
+    "ssim.csv",
+    "model.leanplex",
+    "report.html",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +55,7 @@ class Design:
     plan: pd.DataFrame
     channels: pd.DataFrame
     cohorts: pd.DataFrame
+    cell_type_grades: pd.DataFrame | None
     model: Model
     notes: list[str]
     similarity: Similarity | None
@@ -149,8 +159,20 @@ def compute(
     grading, table = validation.grading, panel_table(cells[0].markers, choice)
     final = recipe.new(recipe.imputer).fit(cells, choice.stain)
     reference = Reference.fit(final, cells, grading.recovery())
+    types, type_grades, notes = None, None, []
+    if pilot.type_names:
+        confidence = grading.allowance.confidence
+        typed = TypedPilot.of(pilot.samples, pilot.type_names, pilot.gates, confidence, recipe.seed)
+        types, trial = (
+            TypeValidation.of(typed, choice.stain),
+            TypeTrial(typed, ~pilot.rules.withhold),
+        )
+        type_grades = type_table(types, trial, np.isin(cells[0].markers, choice.stain))
+        notes = type_notes(typed, [each.sample for each in cells], pilot.workflow)
     model = Model(
-        describe(table, choice.curve, settings, validation.units, cells),
+        describe(
+            table, choice.curve, settings, validation.units, cells, type_grades, pilot.workflow
+        ),
         final,
         grading.intervals(cells, final.scale_of(grading.withheld)),
         replace(
@@ -159,6 +181,7 @@ def compute(
         ),
         grading.reliance(),
         validation.caller(final, cells),
+        types.caller(pilot.samples) if types else None,
     )
     plan = staining_plan([c for c in pilot.channels if c.name in choice.stain])
     first = grading.held_out[0].imputer
@@ -173,8 +196,9 @@ def compute(
         plan,
         pilot.decisions,
         cohort_plans(table, pilot.channels, plan),
+        type_grades,
         model,
-        pilot.notes + how_chosen(request, recipe.method, final.name, choice),
+        pilot.notes + how_chosen(request, recipe.method, final.name, choice) + notes,
         similarity_of(first, unseen, grading.withheld, crop),
         choice,
     )
@@ -183,6 +207,8 @@ def compute(
 def write(folder: Path, data: str, result: Design, pilot: Sequence[Cells]) -> None:
     if result.similarity:
         write_summary(result.similarity.table, folder / "ssim.csv")
+    if result.cell_type_grades is not None:
+        write_summary(result.cell_type_grades, folder / "cell_type_grades.csv")
     for name in TABLES:
         write_summary(getattr(result, name), folder / f"{name}.csv")
     save_model(result.model, folder / "model.leanplex")

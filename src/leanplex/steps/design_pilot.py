@@ -9,9 +9,11 @@ from leanplex.cells.channels import Channel
 from leanplex.cells.sample import Array, Cells
 from leanplex.errors import InputError, listed
 from leanplex.evaluation.gates import Gates
+from leanplex.evaluation.workflow import Workflow
 from leanplex.io.project import pilot as pilots
+from leanplex.io.project.cell_types import type_column, type_source, with_types
 from leanplex.io.project.opening import Project
-from leanplex.io.sheets.annotations import read_weights, with_cell_types, with_gates
+from leanplex.io.sheets.annotations import read_weights, with_gates
 from leanplex.io.sheets.base import Sheet
 from leanplex.selection.problem import Rules
 from leanplex.selection.request import Request
@@ -36,6 +38,8 @@ class Pilot:
     weights: Array
     notes: list[str]
     summary: list[str]
+    type_names: list[str]
+    workflow: Workflow | None
 
 
 def channel_names(project: Project) -> list[str]:
@@ -50,28 +54,34 @@ def read(
     cell_types: Sheet | None,
     weights: Sheet | None,
 ) -> Pilot:
-    found = pilots.read_pilot(project, named=request.named, ignore=request.ignore)
+    # A column of numbered clusters can pass for a marker, and would then predict itself.
+    ignore = [*request.ignore, *filter(None, [type_column(cell_types)])]
+    found = pilots.read_pilot(project, named=request.named, ignore=ignore)
     markers, channels = [channel.name for channel in found.markers], channel_names(project)
     if constant := sorted(request.named - set(markers)):
         raise InputError(f"{project.name}: {listed(constant)} never varies. Leave it out.")
     rules = request.rules(found.markers)
     samples, notes = usable_samples(found, project)
     samples = samples if gates is None else with_gates(samples, gates, channels)
-    samples = samples if cell_types is None else with_cell_types(samples, cell_types)[0]
     fitted = Gates.fit(samples)
+    samples = fitted.applied(samples, markers)
+    source = None if cell_types is None else type_source(cell_types, project, markers)
+    samples, types = (samples, []) if source is None else with_types(samples, source)
     return Pilot(
-        fitted.applied(samples, markers),
+        samples,
         found.markers,
         found.decisions,
         rules,
         fitted,
         np.ones(len(markers)) if weights is None else read_weights(weights, markers, channels),
         notes,
-        summary_of(project, samples),
+        summary_of(project, samples, types),
+        types,
+        source if isinstance(source, Workflow) else None,
     )
 
 
-def summary_of(project: Project, samples: list[Cells]) -> list[str]:
+def summary_of(project: Project, samples: list[Cells], types: list[str]) -> list[str]:
     """Enough for the user to see that the tables were understood."""
     formats = dict.fromkeys(source.table.format for source in project.tissues)
     first, markers = project.tissues[0], samples[0].markers
@@ -88,6 +98,7 @@ def summary_of(project: Project, samples: list[Cells]) -> list[str]:
         f"Markers ({len(markers)}): {', '.join(markers)}",
         *[f"Columns: {listed(other, 3)}"] * bool(other),
         *[f"Other columns ({len(rest)}): {listed(rest, 12)}"] * bool(rest),
+        *[f"Cell types ({len(types)}): {', '.join(types)}"] * bool(types),
     ]
 
 

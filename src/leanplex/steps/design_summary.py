@@ -11,6 +11,7 @@ from leanplex.cells.sample import Cells
 from leanplex.errors import listed
 from leanplex.evaluation.grades import FEWEST_PATIENTS
 from leanplex.evaluation.splits import Units
+from leanplex.evaluation.workflow import Workflow
 from leanplex.selection.request import Request
 from leanplex.steps.design_panel import Choice
 from leanplex.trust.calls import fallback_note
@@ -41,6 +42,8 @@ def describe(
     settings: dict[str, object],
     units: Units,
     samples: Sequence[Cells],
+    types: pd.DataFrame | None,
+    workflow: Workflow | None,
 ) -> Description:
     def records(frame: pd.DataFrame) -> list[dict[str, object]]:
         return list(json.loads(frame.to_json(orient="records")))
@@ -61,6 +64,10 @@ def describe(
             "pilot_cells": sum(map(len, samples)),
             "pilot_fingerprints": [cells.fingerprint(stain) for cells in samples],
             "curve": records(curve.drop(columns=["panel", "chosen"])),
+            "cell_types": []
+            if types is None
+            else records(types.rename(columns={"cell_type": "name"})),
+            "workflow": workflow,
         }
     )
 

@@ -24,16 +24,17 @@ from leanplex.io.images.cropping import Cropper, require_pixels
 from leanplex.io.model_file import load_model, model_record
 from leanplex.io.output.folder import output_folder
 from leanplex.io.project.opening import Input, Project, open_project
-from leanplex.io.sheets.annotations import with_cell_types
 from leanplex.io.sheets.base import Sheet, write_summary
 from leanplex.io.tables.columns import Roles
 from leanplex.progress import track
 from leanplex.report.evaluate import evaluate_page
 from leanplex.report.templating import percent
 from leanplex.steps.cell_images import similarity_of
-from leanplex.steps.cohort import gate_notes, gated, read_samples, with_panel_crops
+from leanplex.steps.cohort import gate_notes, gated, read_samples, with_panel_crops, with_true_types
+from leanplex.steps.evaluate_types import type_metrics
 from leanplex.threads import in_parallel
-from leanplex.trust.calls import BOUNDS
+from leanplex.trust.calls import BOUNDS, SHARE_COLUMNS
+from leanplex.trust.cell_types import TypeCalls
 from leanplex.trust.check import Fault
 from leanplex.trust.model import Model
 from leanplex.trust.own_output import require_stained
@@ -45,6 +46,7 @@ FILES = (
     "sample_metrics.csv",
     "clusters.csv",
     "cell_type_scores.csv",
+    "cell_type_shares.csv",
     "ssim.csv",
     "report.html",
 )
@@ -58,6 +60,7 @@ class Evaluation:
     sample_metrics: pd.DataFrame
     clusters: pd.DataFrame
     cell_type_scores: pd.DataFrame | None
+    cell_type_shares: pd.DataFrame | None
     notes: list[str]
     similarity: Similarity | None = None
 
@@ -99,15 +102,13 @@ def evaluate(
         if tiny:
             notes.append(f"Left out, with under {FEWEST_CELLS} cells to score: {listed(tiny)}.")
         cells = gated(cells, project, model, gates)
-        cells, type_names = (
-            (cells, []) if cell_types is None else with_cell_types(cells, cell_types)
-        )
+        cells, type_names = with_true_types(cells, project, model, cell_types)
         crop = Cropper(project.tissues, model.imputer.crop_side, folder)
         cells = [with_panel_crops(sample, model, crop) for sample in cells]
         results = model.imputer.each(partial(score, model, withheld), track(cells, "Imputing"))
-        scored = [sample for sample, _, _ in results]
-        by_sample = pd.concat([table for _, table, _ in results], ignore_index=True)
-        cautions += [note for _, _, doubts in results for note in doubts]
+        scored, tables, called, doubts = zip(*results, strict=True)
+        by_sample = pd.concat(tables, ignore_index=True)
+        cautions += [note for own in doubts for note in own]
         groups = groups_of([about[sample.sample] for sample in cells])
         metrics = metrics_of(model, withheld, cells, scored, by_sample, groups)
         metrics["seen_in_training"] = seen
@@ -120,11 +121,17 @@ def evaluate(
             {name: np.isin(owner, members) for name, members in groups.items()},
         )
         types = score_types(cells, scored, type_names) if type_names else None
+        type_shares = None
+        if types is not None and model.types:
+            own, type_shares = type_metrics(model.description, cells, called, type_names)
+            types = own.merge(types.drop(columns="cells"), how="left", on="cell_type")
+        elif model.types:
+            notes.append("To score the cell types too, give the true ones with --cell-types.")
         misses = far_off(by_sample, model)
         cautions += far_off_notes(misses)
         notes = cautions + notes + gate_notes(model, withheld, gates)
         similarity = similarity_of(model.imputer, cells, withheld, crop)
-        evaluation = Evaluation(metrics, by_sample, clusters, types, notes, similarity)
+        evaluation = Evaluation(metrics, by_sample, clusters, types, type_shares, notes, similarity)
         if folder:
             for name, table in vars(evaluation).items():
                 if isinstance(table, pd.DataFrame):
@@ -164,8 +171,8 @@ def read_stained(
 
 def score(
     model: Model, withheld: list[str], cells: Cells
-) -> tuple[Scored, pd.DataFrame, list[str]]:
-    """One sample's imputed markers beside its stains, and what `impute` would object to."""
+) -> tuple[Scored, pd.DataFrame, TypeCalls | None, list[str]]:
+    """One sample's imputed and stained markers, its types, and what `impute` would object to."""
     require_stained(model, cells, withheld)
     result, gates = model.impute(cells, withheld), gates_of(cells, withheld)
     for objection in result.check.objections:
@@ -173,14 +180,17 @@ def score(
             raise InputError(f"{cells.sample}: {objection.reason}. Give it on the pilot's scale.")
     # With no gates from the model, a user can only put the stains' gates to the written columns.
     calls = np.array([result.calls.gates[m] for m in withheld]) if result.calls else gates
-    shares = result.calls.shares if result.calls else pd.DataFrame(columns=["name", *BOUNDS])
-    shares = shares.set_index("name")[BOUNDS].astype(float).reindex(withheld)
+    shares = result.calls.shares if result.calls else pd.DataFrame(columns=SHARE_COLUMNS)
+    shares = (
+        shares[shares["kind"] == "marker"].set_index("name")[BOUNDS].astype(float).reindex(withheld)
+    )
     comparison = Comparison(cells.values(withheld), result.values, gates, calls)
     table = sample_metrics(comparison, shares).reset_index(names="marker_name")
     table.insert(0, "sample", cells.sample)
     return (
         Scored.of(comparison, result.low, result.high, cells.values(model.panel)),
         table,
+        result.calls.types if result.calls else None,
         [
             f"{cells.sample} is scored, but `impute` would refuse it: {why}."
             for why in result.check.problems

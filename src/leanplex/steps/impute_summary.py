@@ -10,6 +10,7 @@ import pandas as pd
 
 from leanplex.errors import InputError
 from leanplex.io.output import project_writer as writer
+from leanplex.io.output.cell_types import join_cell_types
 from leanplex.io.sheets.base import write_summary
 from leanplex.io.tables.steinbock_table import PANEL
 from leanplex.report.impute import impute_page
@@ -20,7 +21,7 @@ from leanplex.trust.check import Fault
 from leanplex.trust.model import Description
 
 TABLES = ("shares", "gates")
-WRITES = (*writer.WRITES, *(f"{name}.csv" for name in TABLES))
+WRITES = (*writer.WRITES, "cell_types.csv", *(f"{name}.csv" for name in TABLES))
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +29,7 @@ class Imputation:
     """`checks` holds each sample's check.json, and `failures` the cause for each unusable table.
 
     `shares` and `gates` are the tables of those files. `files` were written for single tables,
-    and `tables`, `intervals` and `calls` stay empty in that case.
+    and `tables`, `intervals`, `calls` and `cell_types` stay empty in that case.
     """
 
     checks: list[Record]
@@ -40,6 +41,7 @@ class Imputation:
     tables: dict[str, Any] = field(default_factory=dict)
     intervals: dict[str, pd.DataFrame] = field(default_factory=dict)
     calls: dict[str, pd.DataFrame] = field(default_factory=dict)
+    cell_types: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     @property
     def refused(self) -> dict[str, str]:
@@ -76,6 +78,7 @@ def summarise(
         {key: table for outcome in outcomes for key, table in outcome.tables.items()},
         {key: bounds for outcome in outcomes for key, bounds in outcome.intervals.items()},
         {key: calls for outcome in outcomes for key, calls in outcome.calls.items()},
+        joined([types for outcome in outcomes for types in outcome.cell_types]),
     )
     if not result.checks:
         raise InputError(outcomes[0].cause)
@@ -88,8 +91,13 @@ def summarise(
         for name in TABLES:
             if len(table := getattr(result, name)):
                 write_summary(table, folder / f"{name}.csv")
+        join_cell_types(folder, result.files)
         impute_page(folder, data, description, vars(result))
     return result
+
+
+def joined(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
 
 
 def without_clashes(outcomes: Sequence[Outcome], folder: Path | None) -> list[Outcome]:

@@ -16,6 +16,7 @@ from leanplex.errors import InputError, listed
 from leanplex.imputation.pixel.painting import Painter
 from leanplex.io.images.cropping import Cropper
 from leanplex.io.output import project_writer as writer
+from leanplex.io.output.cell_types import SAMPLE_TYPES
 from leanplex.io.output.folder import files_under
 from leanplex.io.project.source import Part, Source
 from leanplex.io.tables.base import Edit
@@ -47,10 +48,11 @@ class Outcome:
     shares: list[Record] = field(default_factory=list)
     gates: dict[str, dict[str, float]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-    # With no folder: the table, and each sample's intervals and calls.
+    # With no folder: the table, and each sample's intervals, calls and cell types.
     tables: dict[str, Any] = field(default_factory=dict)
     intervals: dict[str, pd.DataFrame] = field(default_factory=dict)
     calls: dict[str, pd.DataFrame] = field(default_factory=dict)
+    cell_types: list[pd.DataFrame] = field(default_factory=list)
 
 
 def impute_tables(
@@ -101,6 +103,12 @@ class ImputedTable:
     images: list[str]
     notes: list[str]
 
+    @property
+    def cell_types(self) -> dict[str, pd.DataFrame]:
+        """By sample. Further tables of a sample would list its cells twice."""
+        pairs = zip(self.checks, self.calls, strict=True) if self.source.primary else ()
+        return {c["sample"]: calls.cell_types for c, calls in pairs if calls.cell_types is not None}
+
     def outcome(self, table_name: str) -> Outcome:
         about = {check["sample"]: dict(self.source.about(check["sample"])) for check in self.checks}
         outcome = Outcome(self.source.name, checks=self.checks, about=about, notes=self.notes)
@@ -130,6 +138,7 @@ class ImputedTable:
                 for key, calls in zip(keys, self.calls, strict=True)
                 if calls.probabilities
             },
+            cell_types=list(self.cell_types.values()),
         )
 
     def write(self, own: Path, folder: Path, table_name: str) -> Outcome:
@@ -142,6 +151,9 @@ class ImputedTable:
             if self.edit and calls.probabilities:
                 writer.write_parquet(writer.qc_path(*where, "calls.parquet"), calls.probabilities)
         if self.edit:
+            for sample, types in self.cell_types.items():
+                path = writer.qc_path(own, self.source, table_name, sample, SAMPLE_TYPES)
+                types.to_parquet(path, index=False)
             writer.write_table(own, self.source, table_name, self.edit)
         files = sorted(map(str, files_under(own)))
         for name in files:
@@ -175,6 +187,8 @@ def impute_table(
         imputed.values[blank] = imputed.low[blank] = imputed.high[blank] = np.nan
         if imputed.calls:
             imputed.calls.probabilities[blank] = np.nan
+            if types := imputed.calls.types:
+                types.codes[blank], types.probabilities[blank] = -1, np.nan
         calls.append(offered(job, cells, imputed, stained, {m: columns[m] for m in markers}))
         return imputed
 

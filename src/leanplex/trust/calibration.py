@@ -29,7 +29,6 @@ class Calibration(ByMarker):
         cls, estimates: Sequence[Estimate], shares: Sequence[Array], positive: Sequence[Array]
     ) -> Self:
         """`positive` is each cell's truth, from 0 to 1, or NaN."""
-        from sklearn.linear_model import LogisticRegression  # slow to load
 
         def fit_marker(marker: int) -> Array:
             inputs = np.concatenate(
@@ -42,14 +41,7 @@ class Calibration(ByMarker):
             known = np.flatnonzero(~np.isnan(truth))
             if not len(known := known[spaced_rows(len(known), CELLS)]):
                 return np.append(np.zeros(inputs.shape[1]), logit(RAREST))
-            # A cell enters once as each class, weighed by how surely it is of that class.
-            chance = truth[known].clip(RAREST, 1 - RAREST)
-            fitted = LogisticRegression(solver="newton-cholesky", tol=1e-5).fit(
-                np.tile(inputs[known], (2, 1)),
-                np.repeat([1, 0], len(known)),
-                np.r_[chance, 1 - chance],
-            )
-            return np.append(fitted.coef_, fitted.intercept_)
+            return fit_logistic(inputs[known], truth[known])
 
         fits = np.reshape(list(in_parallel(fit_marker, range(len(shares[0])))), (-1, 5))
         return cls(fits[:, :-1], fits[:, -1])
@@ -63,6 +55,20 @@ class Calibration(ByMarker):
 
         for_each(fill, range(len(shares)))
         return chances
+
+
+def fit_logistic(inputs: Array, truth: Array, weights: Array | float = 1) -> Array:
+    """The slopes and then the intercept. `truth` runs from 0 to 1."""
+    from sklearn.linear_model import LogisticRegression  # slow to load
+
+    # A cell enters once as each class, weighed by how surely it is of that class.
+    chance = truth.clip(RAREST, 1 - RAREST)
+    fitted = LogisticRegression(solver="newton-cholesky", tol=1e-5).fit(
+        np.tile(inputs, (2, 1)),
+        np.repeat([1, 0], len(inputs)),
+        np.r_[weights * chance, weights * (1 - chance)],
+    )
+    return np.append(fitted.coef_, fitted.intercept_)
 
 
 def terms(estimate: Estimate, shares: Array, marker: int) -> list[Array]:

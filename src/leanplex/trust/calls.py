@@ -12,6 +12,7 @@ from leanplex.evaluation.gates import Gates
 from leanplex.evaluation.grades import GATE_SHIFT
 from leanplex.evaluation.scores import positive_shares
 from leanplex.trust.calibration import Calibration
+from leanplex.trust.cell_types import TypeCalls
 from leanplex.trust.positives import Positives
 from leanplex.trust.shares import counted_bounds
 
@@ -39,12 +40,13 @@ class Calls:
 
     `probabilities` has a column for each marker that was imputed. `gates` has a gate for those
     and for the stains, in the units of the written columns. `shares` has the
-    `SHARE_COLUMNS` for the stains and for every withheld marker, poor ones too.
+    `SHARE_COLUMNS` for the stains, and for every withheld marker and cell type, poor ones too.
     """
 
     probabilities: Array
     gates: dict[str, float]
     shares: pd.DataFrame
+    types: TypeCalls | None = None
 
 
 def measured_shares(cells: Cells, markers: Sequence[str], gates: Gates) -> pd.DataFrame:

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit, logit
 
 from leanplex import memory
 from leanplex.cells.sample import Array, Cells
 from leanplex.threads import blocks, in_parallel
+from leanplex.trust.calibration import RAREST
 from leanplex.trust.classifier import Weights
 from leanplex.trust.positives import Stains
 from leanplex.trust.reliance import Reliance
@@ -23,24 +25,29 @@ LEAST_CHANCE = 0.02
 class TypeCalls:
     """Each cell's type, as a place in the model's list, and the probability that it is right.
 
-    A cell with no stain has -1 and NaN. `bounds` has the types' shares, lows and highs as rows.
+    A cell with no stain has -1 and NaN. `bounds` has the types' shares, lows and highs as rows,
+    and `grades` their cell grades in this sample.
     """
 
     codes: Array
     probabilities: Array
     bounds: Array
+    grades: Sequence[str] = ()
 
 
 @dataclass(frozen=True, eq=False)
 class TypeCaller:
     """A cell is called the type whose chance, times its `favour`, is highest.
 
-    `reliance` is stains x types. `pilot_shares` is as in `Caller`.
+    `calibration` turns that chance into the probability that the call is right: it has an offset
+    for each type's logit, and then a slope. `reliance` is stains x types, and `pilot_shares` is as
+    in `Caller`.
     """
 
     stains: Stains
     weights: Weights
     favour: Array
+    calibration: Array
     shares: Shares
     reliance: Reliance
     pilot_shares: Array
@@ -53,8 +60,9 @@ class TypeCaller:
             chances = type_chances(self.weights, views := read(rows))
             stained, best = ~views[:, MISSING].all(axis=1), (chances * self.favour).argmax(axis=1)
             codes[rows] = np.where(stained, best, -1)
-            sure[rows] = np.where(stained, chances[np.arange(len(best)), best], np.nan)
-            return expected_counts(chances[stained])
+            logits = self.calibration[best] + self.calibration[-1] * logits_of(chances, best)
+            sure[rows] = np.where(stained, expit(logits), np.nan)
+            return expected_counts(chances, stained)
 
         counts = sum(in_parallel(fill, blocks(len(cells), BLOCK)), 0 * self.favour)
         summary, total = self.stains.summary(self.stains.values(cells)), round(counts.sum())
@@ -63,9 +71,13 @@ class TypeCaller:
         return TypeCalls(codes, sure, np.array([share, np.fmin(low, share), np.fmax(high, share)]))
 
 
-def expected_counts(chances: Array) -> Array:
+def logits_of(chances: Array, called: Array) -> Array:
+    return np.asarray(logit(chances[np.arange(len(called)), called].clip(RAREST, 1 - RAREST)))
+
+
+def expected_counts(chances: Array, stand_for: Array) -> Array:
     likely = chances * (chances >= min(LEAST_CHANCE, 0.5 / chances.shape[1]))
-    return np.asarray((likely / likely.sum(axis=1, keepdims=True)).sum(axis=0))
+    return np.asarray(stand_for / likely.sum(axis=1) @ likely)
 
 
 def in_whole_cells(shares: Array, cells: Sequence[int] | Array) -> Array:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -13,9 +13,11 @@ from leanplex import memory
 from leanplex.cells.sample import Array, Cells, positions_of
 from leanplex.evaluation.gates import Gates, gates_for_shares
 from leanplex.evaluation.splits import Unit
+from leanplex.evaluation.workflow import Workflow
 from leanplex.imputation.base import Imputer
 from leanplex.threads import blocks, for_each
 from leanplex.trust.calls import BOUNDS, SHARE_COLUMNS, Caller, Calls, gate_sources, measured_shares
+from leanplex.trust.cell_types import TypeCaller, TypeCalls
 from leanplex.trust.check import Check, Reference
 from leanplex.trust.examination import examine
 from leanplex.trust.intervals import Intervals
@@ -40,6 +42,13 @@ class Marker(BaseModel):
     share_grade: Grade | None = None
 
 
+class CellType(BaseModel):
+    name: str
+    f1: float | None = None
+    grade: Grade
+    share_grade: Grade
+
+
 class Description(BaseModel):
     """What the model file says of itself in plain JSON."""
 
@@ -54,6 +63,13 @@ class Description(BaseModel):
     pilot_fingerprints: list[str]
     pilot_patients: list[str] = []
     curve: list[dict[str, float | None]]
+    cell_types: list[CellType] = []
+    # What gave the pilot's cells their types, and so gives them to any fully stained sample.
+    workflow: Workflow | None = None
+
+    @property
+    def type_names(self) -> list[str]:
+        return [each.name for each in self.cell_types]
 
     def having(self, *roles: str) -> list[str]:
         return [marker.name for marker in self.markers if marker.role in roles]
@@ -89,6 +105,7 @@ class Model:
     reference: Reference
     reliance: Reliance
     caller: Caller | None = None
+    types: TypeCaller | None = None
 
     @property
     def panel(self) -> list[str]:
@@ -118,7 +135,8 @@ class Model:
         if self.caller is None:
             return Imputed(values, low, high, check)
 
-        shares, stains = self.imputed_shares(cells, check), self.measured_shares(cells, check)
+        shares, stains = self.marker_shares(cells, check), self.measured_shares(cells, check)
+        types, *type_shares = self.called_types(cells, check)
         imputed = shares["share"].to_numpy()[columns]
         chances = self.caller.calibration.of(columns).probabilities(estimate, imputed)
         stained = present.any(axis=1)
@@ -127,7 +145,8 @@ class Model:
         calls = Calls(
             chances,
             dict(zip([*stains["name"], *markers], [*stains.pop("threshold"), *gates], strict=True)),
-            pd.concat([stains, shares], ignore_index=True)[SHARE_COLUMNS],
+            pd.concat([stains, shares, *type_shares], ignore_index=True)[SHARE_COLUMNS],
+            types,
         )
         return Imputed(values, low, high, check, calls)
 
@@ -144,29 +163,59 @@ class Model:
     def held_out_shares(self, cells: Cells) -> Array | None:
         """For a sample that trained the model, its shares as imputed by folds that left it out."""
         assert self.caller
-        known = zip(self.description.pilot_fingerprints, self.caller.pilot_shares, strict=True)
+        shares = np.hstack([part.pilot_shares for part in (self.caller, self.types) if part])
+        known = zip(self.description.pilot_fingerprints, shares, strict=True)
         return dict(known).get(cells.fingerprint(self.panel))
 
     def imputed_shares(self, cells: Cells, check: Check) -> pd.DataFrame:
-        """Each withheld marker's share in a sample that `examine` has checked."""
+        """Each withheld marker's share, then each type's, in a sample that was examined."""
+        _, *types = self.called_types(cells, check)
+        return pd.concat([self.marker_shares(cells, check), *types], ignore_index=True)
+
+    def marker_shares(self, cells: Cells, check: Check) -> pd.DataFrame:
         assert self.caller
-        missing = np.array([check.missing_values.get(m, 0) for m in self.panel]) / max(
-            len(cells), 1
-        )
-        (kept,) = self.reliance.trust(missing[None])
-        trust = kept * min(check.trust / USUAL_TRUST, 1)
+        trust, holds = self.standing(self.reliance, check)
         bounds = self.caller.positives.estimate(cells.only(self.sound_stains(check)), trust)
         promised = [m.share_grade for m in self.description.markers if m.role != "stain"]
-        holds = (kept >= LEAST_KEPT) & ~np.isin(self.withheld, check.turned_poor)
+        holds &= ~np.isin(self.withheld, check.turned_poor)
         return pd.DataFrame(dict(zip(BOUNDS, bounds, strict=True))).assign(
             name=self.withheld,
             kind="marker",
-            grade=np.where(
-                holds & check.checked & (not check.problems), np.array(promised), "poor"
-            ),
+            grade=np.where(holds, np.array(promised), "poor"),
             source="imputed",
             gate=gate_sources(self.gates(self.withheld).given),
         )
+
+    def called_types(
+        self, cells: Cells, check: Check
+    ) -> tuple[TypeCalls, pd.DataFrame] | tuple[None]:
+        """Each cell's type and each type's share, if the model knows types."""
+        if self.types is None:
+            return (None,)
+        described, reliance = self.description, self.types.reliance
+        trust, holds = self.standing(reliance, check)
+        called = self.types.call(cells.only(self.sound_stains(check)), trust)
+        sound = ~reliance.turns_poor[self.missing(check) > 0.5].any(axis=0) & (not check.problems)
+        grades = np.where(sound, [each.grade for each in described.cell_types], "poor")
+        gated = described.workflow and self.gates(described.workflow.markers).given.all()
+        shares = pd.DataFrame(dict(zip(BOUNDS, called.bounds, strict=True))).assign(
+            name=described.type_names,
+            kind="cell_type",
+            grade=np.where(holds & sound, [t.share_grade for t in described.cell_types], "poor"),
+            source="imputed",
+            gate=None if gated is None else gate_sources(np.array(gated)).item(),
+        )
+        return replace(called, grades=grades.tolist()), shares
+
+    def missing(self, check: Check) -> Array:
+        """The share of the sample's cells that lack each stain."""
+        return np.array([check.missing_values.get(m, 0) for m in self.panel]) / max(check.cells, 1)
+
+    def standing(self, reliance: Reliance, check: Check) -> tuple[Array, Array]:
+        """How far to trust each share in this sample, from 0 to 1, and whether its grade holds."""
+        (kept,) = reliance.trust(self.missing(check)[None])
+        holds = (kept >= LEAST_KEPT) & check.checked & (not check.problems)
+        return kept * min(check.trust / USUAL_TRUST, 1), holds
 
 
 def rounded(values: Array) -> Array:

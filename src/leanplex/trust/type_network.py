@@ -87,21 +87,37 @@ def type_chances(weights: Weights, views: Array, member: int | None = None) -> A
     return chances(weights, views.reshape(len(views), VIEWS * views.shape[2]), member, exclusive)
 
 
+def excerpt(types: Array, most: int) -> tuple[Array, Array]:
+    """About `most` rows, with more than their share of rare types, and how many each stands for."""
+    counts = np.bincount(types[types >= 0])
+    even = np.ceil(most * np.sqrt(counts) / np.sqrt(counts).sum()).astype(int)
+    kept = counts if counts.sum() <= most else np.minimum(counts, even)
+    rows = np.concatenate(
+        [np.flatnonzero(types == k)[spaced_rows(counts[k], kept[k])] for k in range(len(kept))]
+    )
+    return rows, (counts / kept.clip(1))[types[rows]]
+
+
 @dataclass(frozen=True, eq=False)
 class Labelled:
-    """One pilot sample, with the views and types of an excerpt, and the `values` to summarise."""
+    """An `excerpt` of one pilot sample's cells that have a type, and the `values` to summarise."""
 
     cells: Cells
     unit: int
     fold: int
     views: Array
     types: Array
+    stand_for: Array
     values: Array
 
     def thinned(self, most: int) -> Self:
-        rows, some = spaced_rows(len(self.types), most), spaced_rows(len(self.values), most)
+        rows, more = excerpt(self.types, most)
         return replace(
-            self, views=self.views[rows], types=self.types[rows], values=self.values[some]
+            self,
+            views=self.views[rows],
+            types=self.types[rows],
+            stand_for=self.stand_for[rows] * more,
+            values=self.values[spaced_rows(len(self.values), most)],
         )
 
 
@@ -139,19 +155,13 @@ class TypeNetworks:
             cells, own = job
             codes, read = np.asarray(cells.types), reader(stains, cells)
             known = np.flatnonzero(codes >= 0)
-            rows = known[spaced_rows(len(known), max(held_out_cells // len(pilot), 500))]
+            rows, stand_for = excerpt(codes, max(held_out_cells // len(pilot), 500))
             odds, count = favour[codes[known]], min(TRAINING_CELLS // len(pilot), 4 * len(known))
             drawn = own.choice(known, count, p=odds / odds.sum())
             fold = next(n for n, split in enumerate(splits) if cells in split.held_out)
+            unit, values = units.number_of(cells), stains.values(cells)
             return (
-                Labelled(
-                    cells,
-                    units.number_of(cells),
-                    fold,
-                    read(rows),
-                    codes[rows],
-                    stains.values(cells),
-                ),
+                Labelled(cells, unit, fold, read(rows), codes[rows], stand_for, values),
                 read(drawn).reshape(count, -1),
                 np.eye(types, dtype=np.float32)[codes[drawn]],
             )

@@ -14,18 +14,20 @@ from leanplex.errors import InputError
 from leanplex.evaluation.gates import Gates
 from leanplex.evaluation.grades import Allowance, promised_shares
 from leanplex.evaluation.splits import FOLDS, Units
-from leanplex.evaluation.type_scores import confusion, promised_types, type_shares
+from leanplex.evaluation.type_scores import confusion, mostly_typed, promised_types
 from leanplex.imputation.base import HIDDEN_SHARE
 from leanplex.threads import in_parallel
-from leanplex.trust.cell_types import TypeCaller, expected_counts, in_whole_cells
+from leanplex.trust.calibration import fit_logistic
+from leanplex.trust.cell_types import TypeCaller, expected_counts, in_whole_cells, logits_of
 from leanplex.trust.planning import worth_of
 from leanplex.trust.positives import SIMULATED_SLIDES
 from leanplex.trust.reliance import Reliance
 from leanplex.trust.shares import Evidence, Shares
-from leanplex.trust.type_network import Hide, TypeNetworks, stains_for_types
+from leanplex.trust.type_network import Hide, Labelled, TypeNetworks, stains_for_types
 
 HELD_OUT_CELLS = 200_000
-RELIANCE_CELLS = 20_000
+EXCERPT_CELLS = 20_000
+NONE = np.array(False)
 BALANCING_STEPS, MOST_FAVOUR = 15, 8
 
 
@@ -61,6 +63,13 @@ class TypedPilot:
     def markers(self) -> Sequence[str]:
         return self.units.samples[0].markers
 
+    @property
+    def partly_typed(self) -> list[str]:
+        """The samples whose cells with a type may not be like the others."""
+        return list(
+            dict.fromkeys(c.sample for c in self.units.samples if not mostly_typed(c.types))
+        )
+
     def networks(self, panel: Sequence[str], hide: Hide, held_out_cells: int) -> TypeNetworks:
         return TypeNetworks.fit(
             self.units,
@@ -90,7 +99,7 @@ class TypeValidation:
         def hide(cells: int, stains: int, rng: np.random.Generator) -> Array:
             return rng.random((cells, stains)) < HIDDEN_SHARE / 4
 
-        return cls.hiding(pilot, pilot.networks(panel, hide, HELD_OUT_CELLS), np.array(False))
+        return cls.hiding(pilot, pilot.networks(panel, hide, HELD_OUT_CELLS), NONE)
 
     @classmethod
     def hiding(
@@ -99,24 +108,27 @@ class TypeValidation:
         """What these networks make of the samples that they have not seen, without some stains."""
         samples, stains, types = networks.samples, networks.stains, len(pilot.names)
         rng, units = np.random.default_rng(pilot.seed), np.array([s.unit for s in samples])
-        true = np.array([type_shares(sample.types, types) for sample in samples])
-        cells = np.array([len(sample.types) for sample in samples])
+        counts = np.array([np.bincount(s.types, s.stand_for, types) for s in samples])
+        cells = counts.sum(axis=1)
+        true = counts / cells[:, None]
         as_it_is = [networks.held_out(sample, hide) for sample in samples]
         if favour is None:
-            favour = balanced(np.concatenate(as_it_is), np.concatenate([s.types for s in samples]))
+            favour = balanced(np.concatenate(as_it_is), samples)
         versions = 1 + SIMULATED_SLIDES * networks.shift.any()
-        confusions, tried = np.zeros((versions, units.max() + 1, types, types), int), []
+        confusions, tried = np.zeros((versions, units.max() + 1, types, types)), []
         for version in range(versions):
             rows = []
             for sample, unshifted in zip(samples, as_it_is, strict=True):
                 off = networks.shift * rng.standard_normal(len(stains.panel)) * (version > 0)
                 chances = networks.held_out(sample, hide, off) if version else unshifted
                 called = (chances * favour).argmax(axis=1)
-                confusions[version, sample.unit] += confusion(sample.types, called, types)
+                confusions[version, sample.unit] += confusion(
+                    sample.types, called, types, sample.stand_for
+                )
                 summary = stains.summary(np.where(hide, np.nan, sample.values * np.exp(off)))
-                rows.append((summary, expected_counts(chances) / len(called)))
+                rows.append((summary, expected_counts(chances, sample.stand_for)))
             summaries, counted = map(np.array, zip(*rows, strict=True))
-            tried.append(Evidence(summaries, counted, cells, true))
+            tried.append(Evidence(summaries, counted / cells[:, None], cells, true))
         shares, imputed = Shares.fit(tried[0], tried, units)
         imputed = [in_whole_cells(version, cells) for version in imputed]
         shifted = imputed[1:] or imputed
@@ -126,6 +138,8 @@ class TypeValidation:
             np.concatenate(shifted),
             np.tile(patients, len(shifted)),
         )
+        if len(pilot.partly_typed) > len({sample.cells.sample for sample in samples}) / 2:
+            agreement["share_grade"] = "poor"
         scores = promised_types(confusions, pilot.names, pilot.allowance)
         scores = scores.join(agreement.set_index(scores.index))
         scores = scores.assign(share=true.mean(axis=0), worth=worth_of(true, imputed[0]))
@@ -133,7 +147,7 @@ class TypeValidation:
 
     def reliance(self) -> Reliance:
         """Call the types again with each stain hidden."""
-        networks = self.networks.thinned(RELIANCE_CELLS)
+        networks = self.networks.thinned(EXCERPT_CELLS)
         stains = np.eye(len(networks.stains.panel), dtype=bool)
 
         def without(hide: Array) -> tuple[Array, Array]:
@@ -141,11 +155,26 @@ class TypeValidation:
             grades = self.hiding(self.pilot, networks, hide, self.favour).scores["grade"]
             return standardise(chances), grades.to_numpy() == "poor"
 
-        whole, poor = without(np.array(False))
+        whole, poor = without(NONE)
         others, turn_poor = map(np.array, zip(*in_parallel(without, stains), strict=True))
         # A type whose chance is the same in all cells rests on no stain.
         likeness = np.where(whole.any(axis=0), (others * whole).mean(axis=1), 1)
         return Reliance(likeness, turn_poor & ~poor)
+
+    def calibration(self) -> Array:
+        """From how often held-out calls were right, on simulated slides if the pilot is one."""
+        networks, rng = self.networks.thinned(EXCERPT_CELLS), np.random.default_rng(self.pilot.seed)
+        samples, shift = networks.samples, networks.shift
+        samples = samples * (SIMULATED_SLIDES if shift.any() else 1)
+        chances = np.concatenate(
+            [networks.held_out(s, NONE, shift * rng.standard_normal(len(shift))) for s in samples]
+        )
+        called = (chances * self.favour).argmax(axis=1)
+        right = called == np.concatenate([sample.types for sample in samples])
+        stand_for = np.concatenate([sample.stand_for for sample in samples])
+        inputs = np.column_stack([np.eye(len(self.favour))[called], logits_of(chances, called)])
+        *offsets, slope, shared = fit_logistic(inputs, 1.0 * right, stand_for / stand_for.mean())
+        return np.append(np.add(offsets, shared), slope)
 
     def caller(self, pilot: Sequence[Cells]) -> TypeCaller:
         """`pilot` has the samples with no types too, which no network has seen."""
@@ -154,6 +183,7 @@ class TypeValidation:
             networks.stains,
             networks.weights,
             self.favour,
+            self.calibration(),
             self.shares,
             self.reliance(),
             none,
@@ -168,15 +198,16 @@ class TypeValidation:
         return replace(caller, pilot_shares=np.array(shares))
 
 
-def balanced(chances: Array, types: Array) -> Array:
+def balanced(chances: Array, samples: Sequence[Labelled]) -> Array:
     """The favour under which each type is called about as often as it occurs.
 
     Calling the likeliest type would lose most cells of a rare one to its common neighbours.
     """
     favour = np.ones(chances.shape[1], np.float32)
-    wanted = np.bincount(types, minlength=len(favour))
+    stand_for = np.concatenate([sample.stand_for for sample in samples])
+    wanted = np.bincount(np.concatenate([s.types for s in samples]), stand_for, len(favour))
     for step in np.linspace(0.8, 0.2, BALANCING_STEPS):
-        called = np.bincount((chances * favour).argmax(axis=1), minlength=len(favour))
+        called = np.bincount((chances * favour).argmax(axis=1), stand_for, len(favour))
         favour *= ((wanted + 1) / (called + 1)).clip(0.5, 2) ** step
         favour = favour.clip(1 / MOST_FAVOUR, MOST_FAVOUR)
     return favour

@@ -10,11 +10,13 @@ import pandas as pd
 from leanplex.cells.sample import Cells
 from leanplex.errors import InputError
 from leanplex.evaluation.workflow import UNKNOWN, Workflow
+from leanplex.io.output.cell_types import CALLED_COLUMNS
 from leanplex.io.project.opening import Project
 from leanplex.io.project.source import Source
 from leanplex.io.sheets.annotations import with_cell_types
 from leanplex.io.sheets.base import Sheet
 from leanplex.io.sheets.workflow import read_workflow
+from leanplex.io.tables.delimited import Delimited
 from leanplex.limits import MOST_CELL_TYPES
 
 TypeSource = Workflow | Sheet
@@ -30,6 +32,7 @@ def type_column(given: Sheet | None) -> str | None:
 def type_source(given: Sheet, project: Project, markers: Sequence[str]) -> TypeSource:
     """A workflow over these `markers`, or a list of cells."""
     if (column := type_column(given)) is None:
+        require_observed(given)
         return read_workflow(given, markers) or given
     found = [rows for source in project.tissues if (rows := listed_in(source, column)) is not None]
     if not found:
@@ -40,6 +43,16 @@ def type_source(given: Sheet, project: Project, markers: Sequence[str]) -> TypeS
     rows = pd.concat(found, ignore_index=True)
     rows.attrs["name"] = f"The column {column} of {project.name}"
     return rows
+
+
+def require_observed(sheet: Sheet) -> None:
+    given = isinstance(sheet, pd.DataFrame)
+    header = sheet.columns if isinstance(sheet, pd.DataFrame) else Delimited(Path(sheet)).columns
+    if list(header) == CALLED_COLUMNS:
+        raise InputError(
+            f"{'The given sheet' if given else sheet} holds the types that `impute` called, which "
+            "cannot stand in for true ones. Give --cell-types the types found from all markers."
+        )
 
 
 def listed_in(source: Source, column: str) -> pd.DataFrame | None:
@@ -57,8 +70,8 @@ def with_types(
 ) -> tuple[list[Cells], list[str]]:
     """The samples with their types as codes, and the names: the `known` ones, then the others.
 
-    For a workflow, the samples must have their gates. A cell that scimap calls Unknown is of none
-    of the other types, so that is a type too: without it, all other shares would be too high.
+    A cell that scimap calls Unknown is of none of the other types, so that is a type too: without
+    it, all other shares would be too high.
     """
     if isinstance(source, Workflow):
         typed, names = [replace(c, types=source.types_of(c)) for c in samples], source.names

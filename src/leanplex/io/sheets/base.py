@@ -86,11 +86,12 @@ def numbers_in(sheet: pd.DataFrame, column: str) -> Array:
     return numbers
 
 
+def as_text(value: object) -> object:
+    """With an apostrophe before text that would run as a formula."""
+    return f"'{value}" if isinstance(value, str) and value.startswith(FORMULA_STARTS) else value
+
+
 def write_summary(frame: pd.DataFrame, path: Path) -> None:
-    """Write a sheet for people, with an apostrophe before text that would run as a formula."""
-
-    def as_text(value: object) -> object:
-        return f"'{value}" if isinstance(value, str) and value.startswith(FORMULA_STARTS) else value
-
+    """Write a sheet for people."""
     safe = frame.astype(object).map(as_text).infer_objects()
     safe.rename(columns=as_text).to_csv(path, index=False, float_format="%.6g")

@@ -21,7 +21,11 @@ def read_workflow(sheet: Sheet, markers: Sequence[str]) -> Workflow | None:
     header = sheet.columns if isinstance(sheet, pd.DataFrame) else Delimited(Path(sheet)).columns
     if "cellid" in {names.key(str(name)) for name in header}:
         return None
-    rows = sheet.fillna("") if isinstance(sheet, pd.DataFrame) else read_text(Path(sheet), ())
+    rows = (
+        sheet.astype(object).fillna("")
+        if isinstance(sheet, pd.DataFrame)
+        else read_text(Path(sheet), ())
+    )
     texts = [[str(text).strip() for text in row] for row in rows.to_numpy()]
     if not any(text.lower() in CONDITIONS for row in texts for text in row[2:]):
         return None

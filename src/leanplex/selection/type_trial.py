@@ -1,0 +1,58 @@
+"""Try any panel for the cell types, with networks that were trained once for all panels."""
+
+import numpy as np
+import pandas as pd
+
+from leanplex.cells.sample import Array
+from leanplex.selection.recognition import Recognition
+from leanplex.trust.type_validation import TypedPilot, TypeValidation
+
+CELLS = 24_000
+MOST_HIDDEN = 0.9
+MOST_RESCUERS = 3
+GRADES = ["grade", "share_grade"]
+
+
+class TypeTrial:
+    """`allowed` marks the markers that may be stained."""
+
+    def __init__(self, pilot: TypedPilot, allowed: Array) -> None:
+        def hide(cells: int, stains: int, rng: np.random.Generator) -> Array:
+            return rng.random((cells, stains)) < MOST_HIDDEN * rng.random((cells, 1))
+
+        self.pilot, self.allowed = pilot, allowed
+        self.networks = pilot.networks(pilot.markers, hide, CELLS)
+        self.recognition = Recognition(self.networks)
+        self.tried: dict[bytes, pd.DataFrame] = {}
+
+    def scores(self, panel: Array) -> pd.DataFrame:
+        """Each type's cross-validated scores and grades."""
+        if (key := panel.tobytes()) not in self.tried:
+            self.tried[key] = TypeValidation.hiding(self.pilot, self.networks, ~panel).scores
+        return self.tried[key]
+
+    def lost_in(self, scores: pd.DataFrame) -> Array:
+        """The types with a poor grade that staining all markers would mend.
+
+        Share grades are noisy, so one counts only where all markers make it good.
+        """
+        best = self.scores(self.allowed)
+        within_reach = np.column_stack([best["grade"] != "poor", best["share_grade"] == "good"])
+        return np.asarray(((scores[GRADES].to_numpy() == "poor") & within_reach).any(axis=1))
+
+    def lost(self, panel: Array) -> Array:
+        return self.lost_in(self.scores(panel))
+
+    def helper(self, panel: Array, types: Array) -> Array:
+        """The one further marker that does most for these types, if any is left."""
+        worth, free = self.recognition.additions(panel)[:, types].sum(axis=1), self.allowed & ~panel
+        return np.asarray(free & (np.arange(len(panel)) == np.where(free, worth, -np.inf).argmax()))
+
+    def rescuers(self, panel: Array, kind: int) -> list[str]:
+        """The fewest markers found that bring one lost type back, or none if a few do not."""
+        added = np.zeros_like(panel)
+        for _ in range(MOST_RESCUERS):
+            added |= self.helper(panel | added, np.array([kind]))
+            if not self.lost(panel | added)[kind]:
+                return list(np.array(self.pilot.markers, dtype=object)[added])
+        return []
