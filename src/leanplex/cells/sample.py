@@ -1,7 +1,7 @@
 """One sample's cells."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -105,7 +105,7 @@ def spaced_rows(count: int, most: int) -> Array:
     return np.linspace(0, count - 1, min(count, most)).astype(np.intp)
 
 
-def thin_out(samples: Sequence[Cells], most: int) -> list[Array]:
+def thin_out(samples: Sequence[Sized], most: int) -> list[Array]:
     """Rows of each sample, about `most` in all, with the samples weighing equally."""
     share = max(most // len(samples), 100)
     return [spaced_rows(len(cells), share) for cells in samples]

@@ -76,6 +76,10 @@ class Views:
         """The same cells with only the markers that are True in `shown`."""
         return type(self)(self.markers * shown[..., None, :], self.present & shown, self.form)
 
+    def only(self, shown: Array) -> Views:
+        """As `showing`, but with no columns for the other markers."""
+        return Views(self.markers[..., shown], self.present[:, shown], self.form)
+
     def flat(self) -> Array:
         parts = [*self.markers.swapaxes(0, 1), ~self.present, self.form]
         return np.concatenate(parts, axis=1, dtype=np.float32)

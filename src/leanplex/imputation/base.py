@@ -36,8 +36,6 @@ class Imputer(ABC):
     name: ClassVar[str]
     # Whether its cells must come with crops of the image. Its network then runs on Keras.
     needs_pixels: ClassVar[bool] = False
-    # Whether one training serves panels of every size. If not, the default imputer tries them.
-    serves_any_panel: ClassVar[bool] = True
     # Whether `greedy` should try markers on this imputer, since it sees what no table shows.
     guides_selection: ClassVar[bool] = False
     markers: tuple[str, ...]
@@ -76,6 +74,10 @@ class Imputer(ABC):
     def fit_folds(self, pilots: Sequence[Sequence[Cells]], panel: Sequence[str]) -> list[Self]:
         """A copy of this imputer for each fold of a cross-validation."""
         return [copy(self).fit(pilot, panel) for pilot in pilots]
+
+    def fit_from(self, folds: Sequence[Self], pilot: Sequence[Cells]) -> Self:
+        """Fit the whole pilot for the panel of its `folds`, which may give a head start."""
+        return self.fit(pilot, folds[0].panel)
 
     def fit_scale(self, pilot: Sequence[Cells], panel: Sequence[str]) -> Self:
         self.markers, self.panel = pilot[0].markers, tuple(panel)

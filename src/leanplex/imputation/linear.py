@@ -1,6 +1,9 @@
 """The `linear` baseline: ridge regression on the stained markers and their neighbours."""
 
 from collections.abc import Sequence
+from copy import copy
+from itertools import compress
+from typing import Self
 
 import numpy as np
 
@@ -21,7 +24,9 @@ class LinearImputer(Imputer):
     name = "linear"
 
     def learn(self, pilot: Sequence[Cells], rng: np.random.Generator) -> dict[str, Array]:
-        views, truths = self.excerpts(pilot, CELLS)
+        return self.covariances(*self.excerpts(pilot, CELLS))
+
+    def covariances(self, views: Sequence[Views], truths: Sequence[Array]) -> dict[str, Array]:
         inputs = np.concatenate([self.inputs(part) for part in views])
         targets = np.concatenate(
             [np.hstack([rank_scores(truth), self.scale.to_levels(truth)]) for truth in truths]
@@ -36,6 +41,14 @@ class LinearImputer(Imputer):
                 inputs.shape[1], 2, -1
             ),
         }
+
+    def narrowed(self, shown: Array) -> Self:
+        """A copy that reads only these of its stains. Its `spread` has yet to be fitted."""
+        narrow, used = copy(self), np.tile(shown, len(USED))
+        rows = {name: self.weights[name][used] for name in ("input_means", "between")}
+        narrow.weights = self.weights | rows | {"within": self.weights["within"][used][:, used]}
+        narrow.panel = tuple(compress(self.panel, shown))
+        return narrow
 
     def inputs(self, views: Views) -> Array:
         return views.markers[:, USED].reshape(len(views), -1).astype(np.float64)

@@ -12,6 +12,7 @@ from leanplex.selection.problem import Chooser, Evidence, Rules
 from leanplex.selection.random import random
 from leanplex.selection.request import Request
 from leanplex.selection.trial import Trial
+from leanplex.threads import in_parallel
 
 RANDOM_DRAWS = 20
 RANDOM_SIZES = 6
@@ -107,7 +108,7 @@ def curve(
     draws = [random(replace(evidence, seed=evidence.seed + draw)) for draw in range(RANDOM_DRAWS)]
     band = {
         n: np.quantile(
-            trial.imputer.each(trial.spearman, (draw(without_rounds(rules), n) for draw in draws)),
+            list(in_parallel(trial.spearman, (draw(without_rounds(rules), n) for draw in draws))),
             [0.05, 0.5, 0.95],
         )
         for n in track(spaced | ({size} & set(sizes)), "Scoring random panels")

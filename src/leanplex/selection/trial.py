@@ -1,40 +1,104 @@
-"""Try any panel on tuning samples, with one imputer that was trained for all panels."""
+"""Cross-validate any panel in a moment.
 
-from collections.abc import Callable, Collection
+The linear imputer's fit for any panel follows from one set of covariances. On real pilots it
+scores nearer to a network trained for that panel than a network trained for all panels does.
+"""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from leanplex.cells.sample import Array
+from leanplex.cells.sample import Array, Cells, thin_out
+from leanplex.cells.views import Views
 from leanplex.evaluation.grades import Allowance, promised
 from leanplex.evaluation.scores import Comparison, gates_of, within_samples
-from leanplex.evaluation.splits import Split
-from leanplex.imputation.base import Imputer
+from leanplex.evaluation.splits import Split, Units
+from leanplex.imputation.base import Estimate, Imputer
+from leanplex.imputation.linear import LinearImputer
 from leanplex.imputation.spread import Spread
 from leanplex.progress import track
+from leanplex.threads import in_parallel
 
-CELLS = 6000
-# A network on pixels is far slower.
-CROPS = 1500
+TRAINING_CELLS, SPREAD_CELLS, HELD_OUT_CELLS = 40_000, 4000, 12_000
+# Cells are seen within a window of their sample, which saves ranking all of a whole slide.
+FEWEST_IN_WINDOW, HELD_OUT_WINDOW = 1000, 50_000
+
+
+@dataclass(frozen=True, eq=False)
+class Excerpt:
+    """Some cells of several samples: their views as one, and each sample's true intensities."""
+
+    views: Views
+    truths: list[Array]
+
+    def estimates(self, narrow: Imputer, panel: Array, markers: Sequence[str]) -> list[Estimate]:
+        ends = np.cumsum(list(map(len, self.truths)))[:-1]
+        parts = (np.split(part, ends) for part in narrow.estimate(self.views.only(panel), markers))
+        return list(map(Estimate, *parts, strict=True))
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """An imputer for any panel, with cells that it has seen and cells that it has not."""
+
+    imputer: LinearImputer
+    samples: list[Cells]
+    seen: Excerpt
+    held_out: Excerpt
+
+    @classmethod
+    def of(cls, imputer: LinearImputer, split: Split, folds: int) -> Self:
+        rng, most = np.random.default_rng(imputer.seed), TRAINING_CELLS // len(split.rest)
+        rest = [cells.window(max(most, FEWEST_IN_WINDOW), rng) for cells in split.rest]
+        views, truths = imputer.fit_scale(rest, rest[0].markers).excerpts(rest, TRAINING_CELLS)
+        imputer.weights = imputer.covariances(views, truths)
+        rows = thin_out(truths, SPREAD_CELLS)
+        seen = Excerpt(
+            Views.join([part.take(some) for part, some in zip(views, rows, strict=True)]),
+            [truth[some] for truth, some in zip(truths, rows, strict=True)],
+        )
+        windows = [cells.window(HELD_OUT_WINDOW, rng) for cells in split.held_out]
+        views, truths = imputer.excerpts(windows, HELD_OUT_CELLS // folds)
+        return cls(imputer, split.held_out, seen, Excerpt(Views.join(views), truths))
+
+    def imputed(self, panel: Array, withheld: Sequence[str]) -> list[Array]:
+        narrow = self.imputer.narrowed(panel)
+        levels = [part.level for part in self.seen.estimates(narrow, panel, withheld)]
+        scale = narrow.scale_of(withheld)
+        spread = Spread.fit(levels, [truth[:, ~panel] for truth in self.seen.truths], scale)
+        estimates = self.held_out.estimates(narrow, panel, withheld)
+        return [spread.columns(*estimate, scale) for estimate in estimates]
+
+    def orders(self, panel: Array, withheld: Sequence[str]) -> list[Array]:
+        estimates = self.held_out.estimates(self.imputer.narrowed(panel), panel, withheld)
+        return [estimate.order for estimate in estimates]
 
 
 class Trial:
-    """`gates` are the pilot's, for all markers."""
+    """Grades as `Validation` does, but on fewer cells, and with imputed columns cut at the
+    pilot's `gates`. Those and the `allowance` are for all markers."""
 
-    def __init__(self, imputer: Imputer, split: Split, gates: Array, allowance: Allowance) -> None:
-        self.imputer, self.calls, self.allowance = imputer, gates, allowance
-        self.markers = np.array(imputer.markers, dtype=object)
-        most = CROPS if imputer.needs_pixels else CELLS
-        self.seen_views, self.seen_truths = imputer.excerpts(split.rest, most // 2)
-        self.views, self.truths = imputer.excerpts(split.held_out, most)
-        self.gates = [gates_of(cells, imputer.markers) for cells in split.held_out]
+    def __init__(
+        self, folds: Sequence[Fold], units: Units, gates: Array, allowance: Allowance
+    ) -> None:
+        self.folds, self.calls, self.allowance = folds, gates, allowance
+        self.markers = np.array(folds[0].imputer.markers, dtype=object)
+        samples = [cells for fold in folds for cells in fold.samples]
+        self.truths = [truth for fold in folds for truth in fold.held_out.truths]
+        self.gates = [gates_of(cells, cells.markers) for cells in samples]
+        self.units = list(map(units.number_of, samples))
+        self.sparse = any((truth == 0).any() for truth in self.truths)
         self.tried: dict[bytes, pd.DataFrame] = {}
 
     def spearman(self, panel: Array) -> float:
-        """The mean over withheld markers, without the cost of gating them."""
+        """The mean over withheld markers. Only ties at zero make it differ from their order's."""
+        impute = Fold.imputed if self.sparse else Fold.orders
         withheld = list(self.markers[~panel])
-        orders = [self.imputer.estimate(v.showing(panel), withheld).order for v in self.views]
-        return float(pd.Series(within_samples([t[:, ~panel] for t in self.truths], orders)).mean())
+        imputed = [part for fold in self.folds for part in impute(fold, panel, withheld)]
+        return float(pd.Series(within_samples([t[:, ~panel] for t in self.truths], imputed)).mean())
 
     def scores(self, panel: Array) -> pd.DataFrame:
         """Scores and grades of the withheld markers."""
@@ -45,7 +109,7 @@ class Trial:
     def each[Result](
         self, attempt: Callable[[Array], Result], panels: Collection[Array], task: str
     ) -> list[Result]:
-        return self.imputer.each(attempt, track(panels, task))
+        return list(in_parallel(attempt, track(panels, task)))
 
     def poor(self, panel: Array) -> Array:
         poor = np.zeros_like(panel)
@@ -55,16 +119,10 @@ class Trial:
 
     def measure(self, panel: Array) -> pd.DataFrame:
         withheld = list(self.markers[~panel])
-        scale = self.imputer.scale_of(withheld)
-        levels = [self.imputer.estimate(v.showing(panel), withheld).level for v in self.seen_views]
-        spread = Spread.fit(levels, [truth[:, ~panel] for truth in self.seen_truths], scale)
+        imputed = [part for fold in self.folds for part in fold.imputed(panel, withheld)]
+        parts = zip(self.truths, imputed, self.gates, self.units, strict=True)
         samples = [
-            Comparison(
-                truth[:, ~panel],
-                spread.columns(*self.imputer.estimate(views.showing(panel), withheld), scale),
-                gates[~panel],
-                self.calls[~panel],
-            )
-            for views, truth, gates in zip(self.views, self.truths, self.gates, strict=True)
+            Comparison(truth[:, ~panel], columns, gates[~panel], self.calls[~panel], unit)
+            for truth, columns, gates, unit in parts
         ]
         return promised(samples, withheld, self.allowance.of(~panel))

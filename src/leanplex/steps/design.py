@@ -157,7 +157,8 @@ def compute(
     choice = choose_panel(pilot, request, recipe, crop)
     validation, cells = choice.validation, crop(pilot.samples)
     grading, table = validation.grading, panel_table(cells[0].markers, choice)
-    final = recipe.new(recipe.imputer).fit(cells, choice.stain)
+    folds = list(dict.fromkeys(sample.imputer for sample in grading.held_out))
+    final = recipe.new(recipe.imputer).fit_from(folds, cells)
     reference = Reference.fit(final, cells, grading.recovery())
     types, type_grades, notes = None, None, []
     if pilot.type_names:
@@ -184,11 +185,10 @@ def compute(
         types.caller(pilot.samples) if types else None,
     )
     plan = staining_plan([c for c in pilot.channels if c.name in choice.stain])
-    first = grading.held_out[0].imputer
     unseen = [
         c
         for c, h in zip(validation.units.samples, grading.held_out, strict=True)
-        if h.imputer is first
+        if h.imputer is folds[0]
     ]
     return Design(
         table,
@@ -198,8 +198,8 @@ def compute(
         cohort_plans(table, pilot.channels, plan),
         type_grades,
         model,
-        pilot.notes + how_chosen(request, recipe.method, final.name, choice) + notes,
-        similarity_of(first, unseen, grading.withheld, crop),
+        pilot.notes + how_chosen(request, recipe.method, choice) + notes,
+        similarity_of(folds[0], unseen, grading.withheld, crop),
         choice,
     )
 

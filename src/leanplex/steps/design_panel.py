@@ -1,22 +1,24 @@
 """The heart of `design`: settle on a panel, and grade it by cross-validation."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from leanplex.cells.sample import Array
+from leanplex.evaluation.gates import Gates
 from leanplex.evaluation.grades import Allowance
 from leanplex.evaluation.splits import FOLDS, Units, resampling_units
 from leanplex.imputation.base import Imputer
+from leanplex.imputation.linear import LinearImputer
 from leanplex.imputation.pixel.settings import Training
-from leanplex.imputation.table.imputer import TableImputer
 from leanplex.io.images.cropping import Cropper
 from leanplex.selection import METHODS, search
 from leanplex.selection.problem import Evidence
 from leanplex.selection.reasons import reasons, stability
 from leanplex.selection.request import Request
-from leanplex.selection.trial import Trial
+from leanplex.selection.trial import Fold, Trial
 from leanplex.steps.design_pilot import Pilot
 from leanplex.trust.validation import Validation
 
@@ -24,6 +26,8 @@ from leanplex.trust.validation import Validation
 GIVEN, CHOSEN, SEARCHED = 0.75, 0.8, 0.9
 # A stain may well rescue a marker that follows it with this Spearman.
 TWINS = 0.8
+# A network on pixels is far slower to train.
+PIXEL_FOLDS = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,31 +55,40 @@ class Recipe:
     def new(self, kind: type[Imputer], *, any_panel: bool = False) -> Imputer:
         return kind(seed=self.seed, any_panel=any_panel, training=self.training)
 
+    def validate(
+        self, units: Units, panel: Sequence[str], gates: Gates, allowance: Allowance
+    ) -> Validation:
+        most = PIXEL_FOLDS if self.imputer.needs_pixels else FOLDS
+        splits = units.folds(most, np.random.default_rng(self.seed))
+        trained = self.new(self.imputer).fit_folds([split.rest for split in splits], panel)
+        unseen = {c: by for split, by in zip(splits, trained, strict=True) for c in split.held_out}
+        return Validation.of(unseen, units, gates, allowance)
+
 
 def choose_panel(pilot: Pilot, request: Request, recipe: Recipe, crop: Cropper) -> Choice:
     samples, gates, rules = pilot.samples, pilot.gates, pilot.rules
     method, kind, new = recipe.method, recipe.imputer, recipe.new
-    markers, rng = samples[0].markers, np.random.default_rng(recipe.seed)
+    markers = samples[0].markers
     # Cropped apart, so that a held-out region has no part in stretching the rest.
     units = Units.of(samples).map(crop)
-    tuning = units.folds(FOLDS, rng)[0]
-    searcher = new(kind if kind.serves_any_panel else TableImputer, any_panel=True)
-    searcher.fit(tuning.rest, markers)
+    splits = units.folds(FOLDS, np.random.default_rng(recipe.seed))
+    quick = kind if issubclass(kind, LinearImputer) else LinearImputer
+    folds = [Fold.of(quick(seed=recipe.seed), split, len(splits)) for split in splits]
     estimator = None
     if network := METHODS[method].estimator:
         estimator = new(network).fit(units.samples, markers)
     elif method == "greedy" and kind.guides_selection and samples[0].types is None:
-        estimator = searcher
+        estimator = new(kind, any_panel=True).fit(units.samples, markers)
 
     evidence = Evidence(crop(samples), pilot.weights, recipe.seed, estimator=estimator)
     choose = METHODS[method](evidence)
     confidence = GIVEN if request.panel else CHOSEN if request.size or request.rounds else SEARCHED
     allowance = Allowance(gates.have_gain & units.one_slide, confidence)
-    trial = Trial(searcher, tuning, gates.threshold, allowance)
+    trial = Trial(folds, units, gates.threshold, allowance)
     panels = search.panels_by_size(choose, rules)
     chosen = proposed = search.settle(request, choose, rules, panels, trial)
     while True:
-        validation = Validation.of(new(kind), units, list(trial.markers[chosen]), gates, allowance)
+        validation = recipe.validate(units, list(trial.markers[chosen]), gates, allowance)
         poor = np.isin(markers, validation.scores.query("grade == 'poor'").index) & ~rules.withhold
         if request.budgets or not poor.any():
             break

@@ -72,14 +72,14 @@ def describe(
     )
 
 
-def how_chosen(request: Request, method: str, imputer: str, choice: Choice) -> list[str]:
+def how_chosen(request: Request, method: str, choice: Choice) -> list[str]:
     if request.panel:
         notes = ["The panel is the one given by --panel."]
     elif request.size or request.rounds:
         budget = f"{request.size} markers" if request.size else f"{request.rounds} rounds"
         notes = [f"The panel is the {method} choice for {budget}."]
     elif request.target:
-        notes = [f"The panel is the smallest with a mean Spearman of {request.target} in tuning."]
+        notes = [f"The panel is the smallest found with a mean Spearman of {request.target}."]
     else:
         notes = [
             "No size was given, so the panel is the smallest found that recovers every withheld "
@@ -91,8 +91,6 @@ def how_chosen(request: Request, method: str, imputer: str, choice: Choice) -> l
         )
     if not len(choice.validation.scores):
         notes.append("No marker is withheld. Give --size or --rounds to see what a budget costs.")
-    if imputer == "mevae":
-        notes.append("The curve and the panel's size are the table imputer's, not the ME-VAE's.")
     return notes + how_graded(choice.validation)
 
 

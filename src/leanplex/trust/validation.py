@@ -1,6 +1,6 @@
 """Cross-validate one panel over the whole pilot."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,15 +11,12 @@ from leanplex.cells.sample import Array, Cells
 from leanplex.cells.scaling import Scale
 from leanplex.evaluation.gates import Gates
 from leanplex.evaluation.grades import Allowance, promised_shares
-from leanplex.evaluation.splits import FOLDS, Units
+from leanplex.evaluation.splits import Units
 from leanplex.imputation.base import Imputer
 from leanplex.trust.calls import Caller
 from leanplex.trust.grading import Grading
 from leanplex.trust.planning import worth_of
 from leanplex.trust.positives import Positives
-
-# A network on pixels is far slower to train.
-PIXEL_FOLDS = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,17 +34,14 @@ class Validation:
     @classmethod
     def of(
         cls,
-        imputer: Imputer,
+        unseen: Mapping[Cells, Imputer],
         units: Units,
-        panel: Sequence[str],
         gates: Gates,
         allowance: Allowance,
     ) -> Self:
-        """`imputer` is an untrained one, which each fold copies."""
-        rng, pilot = np.random.default_rng(imputer.seed), units.samples
-        splits = units.folds(PIXEL_FOLDS if imputer.needs_pixels else FOLDS, rng)
-        trained = imputer.fit_folds([split.rest for split in splits], panel)
-        unseen = {c: by for split, by in zip(splits, trained, strict=True) for c in split.held_out}
+        """`unseen` has for each of the `units`' samples an imputer that did not learn from it."""
+        pilot = units.samples
+        panel, rng = unseen[pilot[0]].panel, np.random.default_rng(unseen[pilot[0]].seed)
         positives, held = Positives.fit(units, panel, gates, Scale.fit(pilot), allowance, rng)
         grading = Grading.of({c: unseen[c] for c in pilot}, units, gates.threshold, allowance)
         grading = grading.calling(held.imputed[0])

@@ -1,7 +1,8 @@
 """The default imputer: an ensemble of small networks on each cell's row and its surroundings."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
+from itertools import cycle, islice
 from typing import Self
 
 import numpy as np
@@ -23,6 +24,9 @@ BRIGHT_BONUS = 3
 # A fold is only scored, so it learns from windows of the samples, and from fewer rows of those.
 FOLD_CELLS, FEWEST_IN_WINDOW, FOLD_EFFORT = 60_000, 1500, 0.4
 
+# Networks that start from the folds' need this share of the steps.
+HEAD_START = 0.35
+
 
 class TableImputer(Imputer):
     name = "table"
@@ -37,7 +41,7 @@ class TableImputer(Imputer):
     def fit_folds(self, pilots: Sequence[Sequence[Cells]], panel: Sequence[str]) -> list[Self]:
         """The folds train side by side, as the members of one ensemble."""
         rng = np.random.default_rng(self.seed)
-        _, steps = self.schedule(sum(map(len, pilots[0])))
+        steps = steps_for(sum(map(len, pilots[0])))
         pilots = [
             [c.window(max(FOLD_CELLS // len(p), FEWEST_IN_WINDOW), rng) for c in p] for p in pilots
         ]
@@ -51,6 +55,17 @@ class TableImputer(Imputer):
             fold.weights = {name: part[[member]] for name, part in weights.items()}
         return [fold.fit_spread(pilot) for pilot, fold in zip(pilots, folds, strict=True)]
 
+    def fit_from(self, folds: Sequence[Self], pilot: Sequence[Cells]) -> Self:
+        rng = np.random.default_rng(self.seed)
+        self.fit_scale(pilot, folds[0].panel)
+        examples = TrainingSet.draw(pilot, self.panel, self.scale, self.regularisation, rng)
+        starts = list(islice(cycle(fold.weights for fold in folds), MEMBERS))
+        start = {name: np.concatenate([part[name] for part in starts]) for name in starts[0]}
+        steps = int(HEAD_START * steps_for(sum(map(len, pilot))))
+        task = f"{len(self.panel)} markers"
+        self.weights = self.train([examples], MEMBERS, steps, task, rng, start)
+        return self.fit_spread(pilot)
+
     def train(
         self,
         sets: Sequence[TrainingSet],
@@ -58,6 +73,7 @@ class TableImputer(Imputer):
         steps: int,
         task: str,
         rng: np.random.Generator,
+        start: Mapping[str, Array] | None = None,
     ) -> dict[str, Array]:
         """So many `members` learn from each of the training `sets`."""
         prefer_one_thread()
@@ -69,15 +85,19 @@ class TableImputer(Imputer):
             return inputs, targets
 
         batches = in_parallel(batch, track(rng.spawn(steps), f"Training for {task}"))
-        return train(batches, steps, self.regularisation.weight_decay, rng)
+        return train(batches, steps, self.regularisation.weight_decay, rng, start)
 
     def schedule(self, cells: int) -> tuple[int, int]:
         """How many networks to train on so many cells, and for how many steps."""
-        steps = int(np.clip(cells / CELLS_PER_STEP, FEWEST_STEPS, MOST_STEPS))
+        steps = steps_for(cells)
         return (1, 2 * steps) if self.any_panel else (MEMBERS, steps)
 
     def estimate_chunk(self, views: Views, columns: Array) -> Estimate:
         return from_heads(*network.predict(self.weights, views.flat(), columns))
+
+
+def steps_for(cells: int) -> int:
+    return int(np.clip(cells / CELLS_PER_STEP, FEWEST_STEPS, MOST_STEPS))
 
 
 def from_heads(rank: Array, level: Array, bright: Array) -> Estimate:

@@ -1,6 +1,6 @@
 """Train the table imputer's networks with Keras."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import chain
 from typing import Any
 
@@ -18,27 +18,35 @@ BRIGHT_WEIGHT = 3
 class Ensemble(keras.Model):  # type: ignore[misc]
     """Networks that learn side by side, each from its own batch: members x cells x inputs."""
 
-    def __init__(self, members: int, inputs: int, outputs: int, rng: np.random.Generator) -> None:
+    def __init__(self, start: Mapping[str, Array]) -> None:
         super().__init__()
 
-        def weight(rows: int, columns: int, *, random: bool = False) -> Any:
-            start = (rng.normal(size=(members, rows, columns)) * random / rows**0.5).astype("f")
-            return self.add_weight(shape=start.shape, initializer=lambda *_, **__: start)
+        def weight(values: Array) -> Any:
+            return self.add_weight(shape=values.shape, initializer=lambda *_, **__: values)
 
-        first, second = WIDTHS
-        self.parts = {
-            "first": weight(inputs, first, random=True),
-            "first_bias": weight(1, first),
-            "second": weight(first, second, random=True),
-            "second_bias": weight(1, second),
-            "output": weight(second, outputs),
-            "output_bias": weight(1, outputs),
-            "skip": weight(inputs, outputs),
-        }
+        self.parts = {name: weight(values) for name, values in start.items()}
         self.built = True
 
     def call(self, inputs: Any) -> Any:
         return network.forward(self.parts, inputs, ops.relu)
+
+
+def untrained(
+    members: int, inputs: int, outputs: int, rng: np.random.Generator
+) -> dict[str, Array]:
+    def weight(rows: int, columns: int, *, random: bool = False) -> Array:
+        return np.asarray(rng.normal(size=(members, rows, columns)) * random / rows**0.5, "f")
+
+    first, second = WIDTHS
+    return {
+        "first": weight(inputs, first, random=True),
+        "first_bias": weight(1, first),
+        "second": weight(first, second, random=True),
+        "second_bias": weight(1, second),
+        "output": weight(second, outputs),
+        "output_bias": weight(1, outputs),
+        "skip": weight(inputs, outputs),
+    }
 
 
 def loss(targets: Any, outputs: Any) -> Any:
@@ -60,10 +68,11 @@ def train(
     steps: int,
     weight_decay: float,
     rng: np.random.Generator,
+    start: Mapping[str, Array] | None = None,
 ) -> dict[str, Array]:
     """Fit an ensemble to `steps` batches of (inputs, targets), and return its weights."""
     first = inputs, targets = next(batches)
-    ensemble = Ensemble(len(inputs), inputs.shape[-1], targets.shape[-1], rng)
+    ensemble = Ensemble(start or untrained(len(inputs), inputs.shape[-1], targets.shape[-1], rng))
     rate = keras.optimizers.schedules.CosineDecay(LEARNING_RATE, steps)
     optimizer = keras.optimizers.AdamW(rate, weight_decay=weight_decay)
     ensemble.compile(optimizer, loss, jit_compile=True)
