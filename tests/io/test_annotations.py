@@ -16,6 +16,7 @@ SAMPLES = [Cells(name, MARKERS, np.ones((3, 2)), ids=np.array([3, 7, 9])) for na
     ("text", "expected"),
     [
         ("markers,a--unmicst_cell,b\nalpha_SMA,7,8\nCD3,,\n", np.expm1([7, 8])),
+        (",b,a,markers\n0,8,7,alpha-SMA\n", np.expm1([7, 8])),
         ("marker;gates\nalpha-SMA;7,5\n", np.expm1([7.5, 7.5])),
         ("slideName,alpha_SMA\nb,8\na,7\n", np.exp([7, 8])),
     ],

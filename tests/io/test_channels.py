@@ -90,6 +90,7 @@ QUPATH, INFORM = "Centroid X µm,Centroid Y µm", "Cell X Position,Cell Y Positi
         ("XMin,XMax,YMin,YMax", "{} Present,{} Area (µm²),{} Average Intensity"),
         ("XMin,XMax,YMin,YMax", "{} Positive,{} Cytoplasm Intensity,{} Nucleus Intensity"),
         (INFORM.replace("on", "on (microns)"), "Entire Cell {} (PPD520) Mean"),
+        ("X_centroid,Y_centroid,cluster_id", "{}"),
         ("cell_id,tile_num,x,y,z,x_tile,y_tile,size", "{}"),
     ],
 )

@@ -91,6 +91,8 @@ def test_a_table_that_is_cut_short_and_padded_is_refused(rows, cut, tmp_path):
         (CLEAN.replace("\n7,", "\n3,").encode(), "CellID 3 more than once"),
         (CLEAN.replace("1.5,", ",").encode(), "row 1 of the data has no position"),
         ((CLEAN + "Total,300.75,2.25,4,15\n").encode(), "'Total' as its CellID"),
+        (b"Image,Object ID,DNA,CD3\na,5f-1,1,2\nTotal,,1,2\n", "row 2 .* has no Object ID"),
+        (b"imageid,CellID,DNA,CD3\na,1,1,2\n,2,1,2\n", "row 2 .* has no imageid"),
         (b"CellID\tDNA\tCD3\n1\t1,234\t5\n", "decimals or thousands"),
         (b"CellID;DNA;CD3\n" + b"1;1,5;2\n" * 200 + b"2;1.234;5\n", "point in 1.234 is ambiguous"),
         (b"c" + b",c" * 6000, "over 5,000 columns"),

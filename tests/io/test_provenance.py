@@ -113,6 +113,7 @@ def test_an_empty_column_is_no_measurement_and_can_be_filled(form, tmp_path):
 def test_anndatas_annotations_keep_their_types(tmp_path):
     data = as_anndata(TABLE)[:3].copy()
     data.var = data.var.assign(use=[True, False], cycle=[1, 2], dye=["a", "b"])
+    data.X = data.X.astype(np.float32)
     data.varm = {"counts": np.array([[1], [2]]), "flags": np.ones((2, 1), bool), "var": data.var}
     (source,) = open_project(data).sources
     source.table.write(tmp_path / "t.h5ad", imputed(source))
@@ -126,4 +127,5 @@ def test_anndatas_annotations_keep_their_types(tmp_path):
         "good",
         "fair",
     ]
+    assert result.X.dtype == np.float32
     assert result.obs["imageid"].tolist() == ["007", "007", "b"]

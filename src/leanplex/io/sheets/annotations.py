@@ -41,7 +41,10 @@ def known_markers(written: Sequence[str], channels: Sequence[str], where: str) -
 def with_gates(samples: Sequence[Cells], sheet: Sheet, channels: Sequence[str]) -> list[Cells]:
     """Give samples their gates, from markers by samples (scimap) or samples by markers."""
     rows = read_sheet(sheet, MARKER_COLUMN | {"sample": ("slideName", "imageid")})
-    where, (first, *others) = rows.attrs["name"], rows.columns
+    where = rows.attrs["name"]
+    first = next((name for name in ("marker_name", "sample") if name in rows), rows.columns[0])
+    # pandas saves its row numbers in a column with no name.
+    others = [name for name in rows.columns if name not in (first, "")]
     logs = pd.DataFrame({name: numbers_in(rows, name) for name in others}, index=rows[first])
     by_sample = first == "sample" or (
         first != "marker_name" and names.match(others, channels, where)

@@ -146,7 +146,7 @@ class AnnDataTable(FrameTable):
         for transform in (np.asarray, np.log1p):
             with np.errstate(invalid="ignore", divide="ignore"):
                 if np.allclose(matrix, transform(before), rtol=1e-4, atol=1e-6, equal_nan=True):
-                    extended = np.array(transform(after))
+                    extended = np.array(transform(after), np.result_type(matrix, np.float32))
                     same = after[:, : before.shape[1]] == before
                     np.copyto(extended[:, : before.shape[1]], matrix, where=same)
                     return extended

@@ -172,6 +172,14 @@ class Table(ABC):
         )
 
     def cell_ids(self, texts: pa.ChunkedArray) -> Array:
+        if (row := pc.index(texts, "").as_py()) >= 0:
+            raise InputError(
+                f"{self.name}: row {row + 1} of the data has no {self.columns.id}. "
+                "Mend or remove it."
+            )
+        # Finding that a text is no number is slow, and QuPath's identifiers never are.
+        if len(texts) and np.isnan(to_numbers(texts[:100].combine_chunks())[0]).all():
+            return np.asarray(texts.to_numpy())
         numbers, _ = to_numbers(texts.combine_chunks())
         whole = (numbers == np.floor(numbers)) & (np.abs(numbers) < 2**53)
         if whole.all():

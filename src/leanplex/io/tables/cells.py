@@ -24,6 +24,11 @@ def read_images(table: Table, markers: Sequence[str]) -> list[tuple[Array, Cells
     if len(images := rows_by(labels["image"])) < 2:
         image = next(iter(images), "")
         return [(np.arange(len(cells)), described(cells, image, labels, table))]
+    if "" in images:
+        raise InputError(
+            f"{table.name}: row {images[''][0] + 1} of the data has no {table.columns.image}, and "
+            "other rows have. Fill it in."
+        )
     return [
         (rows, described(cells.take(as_slice(rows)), image, labels.iloc[rows], table))
         for image, rows in images.items()

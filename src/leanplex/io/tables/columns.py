@@ -148,7 +148,8 @@ class Columns:
         last = max((header.index(each.column) for each in markers.values()), default=-1)
         affixes = Counter((each.prefix, each.suffix) for each in markers.values())
         prefix, suffix = max(affixes, key=affixes.__getitem__, default=("", ""))
-        settled = roles or layout.intensities or (positions and first(layout.id))
+        # A table in mcquant's layout needs no CellID.
+        settled = roles or layout.intensities or (positions and first(layout.id + MCQUANT.signs))
         return cls(
             format=known,
             id=first(layout.id),
