@@ -1,12 +1,12 @@
 """Real Nextflow, a real Docker engine and a real Slurm. .ci/run provides them."""
 
 import csv
+import hashlib
 import json
 import os
-import re
 import shutil
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pytest
@@ -15,6 +15,17 @@ import leanplex
 from leanplex.simulation import write_tma
 
 PANEL = ["DNA1", "CD3", "PanCK", "CD20", "SMA", "CD68", "Ki67", "AFP"]
+TOGETHER = """
+include {{ {aliases} }} from './main'
+include {{ checked }} from './workflows/utils/parameters'
+def given(name) {{
+    def runs = new groovy.json.JsonSlurper().parseText(file('runs.json').getText('UTF-8'))
+    return checked([:] + params + [outdir: name] + runs[name])
+}}
+workflow {{
+{calls}
+}}
+"""
 
 
 @pytest.fixture(scope="session")
@@ -43,17 +54,7 @@ def image(root, run):
     ):
         pytest.skip("no Docker engine is running")
     name = "leanplex:test"
-    run(
-        "docker",
-        "build",
-        "--network=host",
-        "-f",
-        "containers/Dockerfile",
-        "-t",
-        name,
-        ".",
-        cwd=root,
-    )
+    run("docker", "build", "--network=host", "-fcontainers/Dockerfile", "-t", name, ".", cwd=root)
     return name
 
 
@@ -133,7 +134,8 @@ class Pipeline:
     @property
     def imputed(self):
         """The samples that tasks were given to impute."""
-        return set(re.findall(r'"sample":"(.*?)"', "".join(self.files(".command.sh", "FILL"))))
+        jobs = self.files("staged/*/leanplex-job.json", "LEANPLEX_IMPUTE")
+        return {row["sample"] for job in jobs for row in json.loads(job)["rows"]}
 
     @property
     def given_images(self):
@@ -155,13 +157,50 @@ def pipeline(nextflow, root, tmp_path):
     return pipeline
 
 
+@pytest.fixture
+def checkout(root, tmp_path, monkeypatch):
+    """The pipeline's files in tmp_path, which is the working folder. Its tasks use our .venv."""
+    for name in ("conf", "modules", "workflows"):
+        shutil.copytree(root / name, tmp_path / name)
+    for name in ("main.nf", "nextflow.config", "nextflow_schema.json"):
+        shutil.copy(root / name, tmp_path)
+    for name in ("bin", ".venv"):
+        (tmp_path / name).symlink_to(root / name)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def together(checkout, pipeline):
+    """Several runs in one launch, since a launch costs more than most runs do.
+
+    Each is given as its parameters, and its name is its --outdir.
+    """
+
+    def together(runs, *arguments):
+        Path("runs.json").write_text(json.dumps(runs, default=str))
+        aliases = "; ".join(f"LEANPLEX as RUN_{name}" for name in runs)
+        calls = "\n".join(f"RUN_{name}(given('{name}'))" for name in runs)
+        Path("together.nf").write_text(TOGETHER.format(aliases=aliases, calls=calls))
+        done = pipeline(*arguments, project="together.nf")
+        return {
+            name: replace(done, tasks=[t for t in done.tasks if f"RUN_{name}:" in t["name"]])
+            for name in runs
+        }
+
+    return together
+
+
 @pytest.fixture(scope="session")
 def assert_same_files():
     """Two output folders hold the same bytes and links, and their records list the same files."""
 
     def content(path):
         if path.name == "run.json":
-            return json.loads(path.read_text()) | {"versions": None}
+            record = json.loads(path.read_text())
+            for name, checksum in record["checksums"].items():
+                if (file := path.parent / name).exists():
+                    assert hashlib.sha256(file.read_bytes()).hexdigest() == checksum, name
+            return record | {"versions": None, "checksums": list(record["checksums"])}
         return path.readlink() if path.is_symlink() else path.read_bytes()
 
     def contents(folder):

@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from manual import ROOT, blocks, commands
+from manual import ROOT, commands
 
 import leanplex
-from leanplex.simulation import write_tma
+from leanplex.pipeline.staging import flags
 
 pytestmark = pytest.mark.slow
 
@@ -21,10 +21,11 @@ NOT_RUNNABLE = {"apptainer", "awsbatch", "googlebatch"}
 READ_PIXELS = {"phenotype", "signatures"}
 # Added to a command to save time.
 QUICK = {
-    "design": ["--imputer", "linear"],
-    "order": ["--resamples", "20"],
-    "signatures": ["--folds", "3", "--repeats", "1", "--epochs", "1"],
+    "design": {"imputer": "linear"},
+    "order": {"resamples": 20},
+    "signatures": {"folds": 3, "repeats": 1, "epochs": 1},
 }
+SUMMARIES = {"design": "panel.csv", "order": "order.csv", "signatures": "scores.csv"}
 
 
 def options_of(command):
@@ -33,17 +34,16 @@ def options_of(command):
     return dict(zip(words[::2], words[1::2], strict=True))
 
 
-def name_of(command):
-    options = options_of(command)
-    return "-".join(
-        [options["-profile"], options.get("--step", "")] + ["pilot"] * ("--pilot" in options)
-    )
+def parameters_of(command):
+    return {name[2:]: value for name, value in options_of(command).items() if name[:2] == "--"}
 
 
 SHOWN = commands("docs/nextflow.md")
 RUNS = [command for command in SHOWN if command.startswith("nextflow run . ")]
 CONFIGURED = [c for c in RUNS if NOT_RUNNABLE & set(options_of(c)["-profile"].split(","))]
 STEPS = [command for command in RUNS if command not in CONFIGURED and "--step" in command]
+IN_DOCKER = [command for command in STEPS if options_of(command)["-profile"] == "docker"]
+(ON_SLURM,) = set(STEPS) - set(IN_DOCKER)
 (TEST_PROFILE,) = set(RUNS) - {*CONFIGURED, *STEPS}
 BUILD, BUILD_FOR_GPU, DEMO = (command for command in SHOWN if command not in RUNS)
 
@@ -54,30 +54,21 @@ def built(image, run):
     run("bash", "-c", BUILD, cwd=ROOT)
 
 
-@pytest.fixture
-def checkout(built, tmp_path, monkeypatch):
-    for name in ("conf", "modules", "workflows"):
-        shutil.copytree(ROOT / name, tmp_path / name)
-    for name in ("main.nf", "nextflow.config", "nextflow_schema.json"):
-        shutil.copy(ROOT / name, tmp_path)
-    monkeypatch.chdir(tmp_path)
-
-
 def write_input(name, pilot, unseen, stained, model):
     """A simulated input for one of the names that the commands use."""
     if name == "results/design/model.leanplex":
         shutil.copytree(model.parent, "results/design")
     elif name == "taught/model.leanplex":
         # On the stained panel alone, so that it applies to `new`.
-        write_tma(Path("examples"), range(1, 3), stained=leanplex.load_model(model).panel)
-        answers = "examples/cell_types.csv"
-        leanplex.phenotype.learn("examples", "taught", types=["T cell"], answers=answers)
-    elif name == "cohort":
-        write_tma(Path(name), range(1, 13))
-        for path in [*Path(name).glob("quantification/*"), Path(name, "markers.csv")]:
-            path.write_text(path.read_text().replace("CK19", "ER").replace("ECAD", "HER2"))
+        answers = stained / "cell_types.csv"
+        leanplex.phenotype.learn(stained, "taught", types=["T cell"], answers=answers)
+    elif name in ("cohort", "trial"):
+        for project in (pilot, unseen):
+            shutil.copytree(project, name, dirs_exist_ok=True)
         labels = pd.DataFrame({"sample": range(1, 13), "diagnosis": ["normal", "tumour"] * 6})
-        labels.to_csv("cohort/samples.csv", index=False)
+        labels.to_csv(f"{name}/samples.csv", index=False)
+        for path in [*Path().glob("cohort/quantification/*"), *Path().glob("cohort/markers.csv")]:
+            path.write_text(path.read_text().replace("CK19", "ER").replace("ECAD", "HER2"))
     else:
         shutil.copytree({"pilot": pilot, "new": stained}.get(name, unseen), name)
         if name == "damaged":
@@ -85,66 +76,84 @@ def write_input(name, pilot, unseen, stained, model):
             cells.assign(CD5=cells["CD5"].mask(cells.index < 20, np.nan)).to_csv(table, index=False)
 
 
-@pytest.mark.parametrize("command", STEPS, ids=name_of)
 def test_each_step_runs_on_staged_copies_and_writes_what_the_command_line_does(
-    command,
-    checkout,
-    apart,
-    pipeline,
-    pilot,
-    unseen,
-    stained,
-    model,
-    cli,
-    assert_same_files,
-    request,
+    built, together, apart, pilot, unseen, stained, model, cli, assert_same_files, subtests
 ):
-    options = options_of(command)
-    if "slurm" in options["-profile"]:
-        request.getfixturevalue("slurm")
-        request.getfixturevalue("configure")("executor.pollInterval = '1 sec'")
-    step, both = options["--step"], "--pilot" in options
-    for name in filter(None, map(options.get, ["--input", "--pilot", "--model"])):
-        write_input(name, pilot, unseen, unseen if both else stained, model)
-    quick = QUICK.get("design" if both else step, [])
+    runs = {}
+    for command in IN_DOCKER:
+        given = parameters_of(command)
+        if "pilot" in given:
+            # A panel that is yet to be chosen is sure to be among all the markers.
+            runs["both"] = given | QUICK["design"] | {"input": "stained"}
+        else:
+            runs[given["step"]] = given | QUICK.get(given["step"], {})
+    runs["applied"] = {"step": "signatures", "input": "cohort", "model": "learned/model.leanplex"}
+    names = {given.get(name) for given in runs.values() for name in ("input", "pilot", "model")}
+    for name in names - {None, runs["applied"]["model"]}:
+        write_input(name, pilot, unseen, stained, model)
+    learning = {k: v for k, v in runs["signatures"].items() if k not in ("step", "input")}
+    assert cli("signatures", "learn", "cohort", *flags(learning), "-o", "learned").code == 0
 
-    done = pipeline(*shlex.split(command)[3:], *quick, project=".")
+    done = together(
+        {name: given | {"outdir": f"out/{name}"} for name, given in runs.items()},
+        *["-profile", "docker"],
+    )
 
-    out = Path("results", step)
-    assert done.given_images == {f"LEANPLEX_{name.upper()}" for name in {step} & READ_PIXELS}
-    record = json.loads(Path(f"results/pipeline_info/{step}.json").read_text())
+    for name, given in runs.items():
+        with subtests.test(name):
+            step, source, outdir = given.pop("step"), given.pop("input"), Path("out", name)
+            reading = {f"LEANPLEX_{step.upper()}" for step in {step} & READ_PIXELS}
+            assert done[name].given_images == reading
+            if "pilot" in given:
+                given = {"model": outdir / "design/model.leanplex"}
+            assert_recorded(outdir, step, source, given.get("model"))
+
+            out, expected = (
+                outdir / step,
+                Path("learned" if name == "signatures" else outdir / "cli"),
+            )
+            if name != "signatures":
+                words = [step, *["apply"] * (step in READ_PIXELS), source, *flags(given)]
+                assert cli(*words, "-o", expected).code == 0
+            # A model's last digits can differ between the image and this Python.
+            if table := SUMMARIES.get(step):
+                tables = (pd.read_csv(folder / table) for folder in (out, expected))
+                pd.testing.assert_frame_equal(*tables, atol=1e-4)
+            else:
+                assert_same_files(out, expected)
+
+
+def assert_recorded(outdir, step, source, model):
+    record = json.loads((outdir / f"pipeline_info/{step}.json").read_text())
     assert (record["status"], record["nextflow"][:2].isdigit()) == ("complete", True)
-    assert record["parameters"]["input"] == str(Path(options["--input"]).resolve())
+    assert record["parameters"]["input"] == str(Path(source).resolve())
     assert {used["image"] for used in record["versions"].values()} == {"leanplex:0.1.0"}
-    assert "numpy" in Path("results/pipeline_info/versions.yml").read_text()
-    run_record = json.loads((out / "run.json").read_text())
+    assert "numpy" in (outdir / "pipeline_info/versions.yml").read_text()
+    run_record = json.loads((outdir / step / "run.json").read_text())
     assert {"leanplex", "numpy", "tensorflow"} < set(run_record["versions"])
-    used = Path(options.get("--model", f"results/{'design' if both else step}/model.leanplex"))
     if step not in ("repair", "order"):
+        learned = outdir / step / "model.leanplex"
+        used = learned if learned.exists() else Path(model)
         checksum = hashlib.sha256(used.read_bytes()).hexdigest()
         assert record["model_sha256"] == run_record["settings"]["model_sha256"] == checksum
 
-    if step == "signatures":
-        applying = ["--step", step, "--input", "cohort", "--model", used, "--outdir", "applied"]
-        pipeline("-profile", "docker", *applying)
-        assert cli(step, "apply", "cohort", "--model", used, "-o", "cli").code == 0
-        scores = (pd.read_csv(f"{run}/scores.csv") for run in ("applied/signatures", "cli"))
-        pd.testing.assert_frame_equal(*scores, atol=1e-4)
-        return
-    own = [
-        f"{n}={options[n]}" for n in ("--model", "--size", "--reference") if n in options
-    ] + quick
-    words = [step, *["apply"] * (step == "phenotype"), options["--input"]]
-    assert cli(*words, *(["--model", used] if both else own), "-o", "cli").code == 0
-    # A model's last digits can differ between the image and this Python.
-    if name := {"design": "panel.csv", "order": "order.csv"}.get(step):
-        assert (out / name).read_text() == Path("cli", name).read_text()
-    else:
-        assert_same_files(out, Path("cli"))
+
+def test_on_slurm_in_docker(
+    built, slurm, checkout, apart, configure, pipeline, stained, model, cli, assert_same_files
+):
+    configure("executor.pollInterval = '1 sec'")
+    for name in ("new", "results/design/model.leanplex"):
+        write_input(name, None, None, stained, model)
+
+    done = pipeline(*shlex.split(ON_SLURM)[3:], project=".")
+
+    assert all("#SBATCH -p short" in job for job in done.files(".command.run"))
+    assert cli("impute", "new", "--model", "results/design/model.leanplex", "-o", "cli").code == 0
+    assert_same_files(Path("results/impute"), Path("cli"))
 
 
-def test_the_test_profile_needs_no_data_and_runs_in_the_strict_syntax(checkout, pipeline):
-    done = pipeline(*shlex.split(TEST_PROFILE)[3:], *QUICK["design"], project=".", strict=True)
+def test_the_test_profile_needs_no_data_and_runs_in_the_strict_syntax(built, checkout, pipeline):
+    done = pipeline(*shlex.split(TEST_PROFILE)[3:], "--imputer", "linear", project=".", strict=True)
 
     assert "simulated" in done.log
     panel = pd.read_csv("results/design/panel.csv")
@@ -166,10 +175,11 @@ def test_the_gpu_image_is_the_same_recipe_with_an_extra():
     assert BUILD_FOR_GPU.replace("-gpu --build-arg EXTRAS=gpu", "") == BUILD
 
 
-@pytest.mark.parametrize("command", CONFIGURED, ids=name_of)
-def test_other_profiles_are_configured_by_their_parameters(command, nextflow, tmp_path):
-    options = options_of(command)
-    parameters = {name[2:]: value for name, value in options.items() if name.startswith("--")}
+@pytest.mark.parametrize("command", CONFIGURED, ids=lambda c: options_of(c)["-profile"])
+def test_other_profiles_are_configured_by_their_parameters_in_any_order(
+    command, nextflow, tmp_path
+):
+    options, parameters = options_of(command), parameters_of(command)
     # `nextflow config` takes no parameters, so they go in as the defaults of a copy.
     shutil.copytree(ROOT / "conf", tmp_path / "conf")
     config = (ROOT / "nextflow.config").read_text()
@@ -178,8 +188,14 @@ def test_other_profiles_are_configured_by_their_parameters(command, nextflow, tm
         assert count == 1, name
     (tmp_path / "nextflow.config").write_text(config)
 
-    settings = nextflow("config", "-flat", "-profile", options["-profile"]).splitlines()
+    profiles = sorted({*options["-profile"].split(","), "gpu"})
+    settings, reverse = (
+        nextflow("config", "-flat", "-profile", ",".join(order)).splitlines()
+        for order in (profiles, profiles[::-1])
+    )
 
+    assert sorted(settings) == sorted(reverse)
+    assert any("containerOptions" in line for line in settings)
     expected = {
         "slurm,apptainer,gpu": ["process.executor = 'slurm'", "apptainer.enabled = true"],
         "awsbatch": [
@@ -204,23 +220,11 @@ def test_the_demo_runs_in_the_image(built, run, tmp_path):
     assert (tmp_path / "leanplex-demo/imputed/report.html").exists()
 
 
-def test_another_pipeline_can_include_the_workflows(nextflow, configure, pilot, tmp_path):
-    (tmp_path / "leanplex").symlink_to(ROOT)
-    (tmp_path / "pilot").symlink_to(pilot)
-    (tmp_path / "main.nf").write_text(*blocks("docs/nextflow.md", "groovy"))
-    configure("process.ext.args = '--imputer substitution'")
-
-    (model,) = re.findall(r"\[\[id:pilot], (.*)]", nextflow("run", "main.nf"))
-
-    assert len(leanplex.load_model(model).panel) == 9
-
-
-def test_with_mcmicro(checkout, run, nextflow, configure, stained, model):
+def test_with_mcmicro(built, checkout, run, nextflow, configure, stained, model):
     hand_over, export, slot, build = commands("docs/mcmicro.md")
     stand_in = str(Path(__file__).with_name("mcmicro.nf"))
     Path("nextflow.config").unlink()
     configure("docker.enabled = true")
-    nextflow("-version")
     shutil.copytree(model.parent, "design")
     name = "9--simulated_cell"
     shutil.copytree(stained, "project", ignore=shutil.ignore_patterns("1?--*"))
@@ -238,7 +242,11 @@ def test_with_mcmicro(checkout, run, nextflow, configure, stained, model):
     assert {path.name for path in Path("project").glob("*/leanplex/*")} == {
         f"{name}_imputed.csv",
         f"{name}_imputed.markers.csv",
-        *(f"{name}.{ending}" for ending in ("check.json", "intervals.parquet", "report.html")),
+        *(
+            f"{name}.{ending}"
+            for ending in ("check.json", "report.html", "shares.csv", "gates.csv")
+        ),
+        *(f"{name}.{kind}.parquet" for kind in ("intervals", "calls")),
     }
     with pytest.raises(leanplex.InputError, match="Imputed columns do not count"):
         leanplex.evaluate(table, model)

@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 import pytest
 
@@ -9,88 +10,49 @@ pytestmark = pytest.mark.slow
 
 # Evaluates the configuration's closures as they would be for a task of each kind.
 EVALUATE = """
-include {{ cloudFaults }} from '{root}/workflows/utils/cloud'
-workflow {{
+include { cloudFaults } from './workflows/utils/cloud'
+include { clashes } from './workflows/utils/parameters'
+workflow {
     def process = nextflow.Global.config.process
     def closures = process['withLabel:process_gpu']
     closures += process.subMap('errorStrategy', 'beforeScript')
     def ext = closures.remove('ext')
     closures.image = ext.image
     def given = new groovy.json.JsonSlurper().parse(file('given.json').toFile())
-    def tasks = given.tasks.collect {{ task ->
+    def settings = { task ->
         def s = [task: task, workflow: [containerEngine: task.engine], params: params]
         s.projectDir = '.'
-        ext.each {{ name, closure -> task.ext[name] = closure.rehydrate(s, s, s).call() }}
-        closures.collectEntries {{ name, closure -> [name, closure.rehydrate(s, s, s).call()] }}
-    }}
-    def faults = given.clouds.collect {{ c -> cloudFaults(c.config, c.work, c.images) }}
-    file('found.json').text = groovy.json.JsonOutput.toJson([tasks: tasks, faults: faults])
-}}
-"""
-
-
-@pytest.fixture
-def evaluate(nextflow, root, tmp_path):
-    (tmp_path / "nextflow.config").write_text(f"""
-        includeConfig '{root}/nextflow.config'
-        process.queue = {{ "try-${{task.attempt}}" }}
-        process.clusterOptions = '--account=lab'
-    """)
-
-    def evaluate(tasks=(), clouds=()):
-        plain = {"executor": "local", "exitStatus": 1, "attempt": 1, "maxRetries": 2, "ext": {}}
-        given = {"tasks": [plain | task for task in tasks], "clouds": clouds}
-        (tmp_path / "given.json").write_text(json.dumps(given))
-        (tmp_path / "main.nf").write_text(EVALUATE.format(root=root))
-        nextflow("run", "main.nf", "-profile", "gpu", "--gpu_queue", "gpus")
-        return json.loads((tmp_path / "found.json").read_text())
-
-    return evaluate
-
-
-def test_each_executor_and_engine_asks_for_a_gpu_in_its_own_way(evaluate):
-    t4 = {"request": 1, "type": "nvidia-tesla-t4"}
-    expected = {
-        ("local", "docker"): (1, "--gpus all"),
-        ("local", "apptainer"): (1, "--nv"),
-        ("slurm", "singularity"): (1, "--nv"),
-        ("slurm", "docker"): (1, '--gpus "device=$SLURM_JOB_GPUS"'),
-        ("awsbatch", None): (1, None),
-        ("awsbatch", "docker"): (1, None),
-        ("google-batch", None): (t4, None),
+        ext.each { name, closure -> task.ext[name] = closure.rehydrate(s, s, s).call() }
+        closures.collectEntries { name, closure -> [name, closure.rehydrate(s, s, s).call()] }
     }
-    tasks = [
-        {"executor": executor, "engine": engine, "ext": {"gpu": gpu}}
-        for executor, engine in expected
-        for gpu in (True, False)
-    ]
-
-    found = evaluate(tasks)["tasks"]
-
-    for (executor, engine), on, off in zip(expected, found[::2], found[1::2], strict=True):
-        assert (on["accelerator"], on["containerOptions"]) == expected[executor, engine]
-        assert on["clusterOptions"] == "--gres=gpu:1 " * (executor == "slurm") + "--account=lab"
-        assert (on["image"], on["queue"]) == ("leanplex:0.1.0-gpu", "gpus")
-        assert (off["image"], off["queue"]) == ("leanplex:0.1.0", "try-1")
-        assert off["clusterOptions"] == "--account=lab"
-        assert not any(off[name] for name in ("accelerator", "containerOptions", "machineType"))
-        assert on["beforeScript"] == ""
-
-
-def test_only_killed_tasks_are_retried(evaluate):
-    killed = [137, 140, 143, 50001, 2**31 - 1]
-    tasks = [{"exitStatus": status} for status in [*killed, 0, 1, 2]]
-    tasks += [{"exitStatus": 137, "attempt": attempt} for attempt in (2, 3)]
-    tasks += [task | {"ext": {"expendable": True}} for task in tasks[-5:]]
-
-    assert [task["errorStrategy"] for task in evaluate(tasks)["tasks"]] == [
-        *["retry"] * len(killed),
-        *["finish", "finish", "finish", "retry", "finish"],
-        *["ignore", "ignore", "finish", "retry", "ignore"],
-    ]
+    file('found.json').text = groovy.json.JsonOutput.toJson([
+        gpu: given.gpu.collect(settings),
+        retries: given.retries.collect(settings),
+        clouds: given.clouds.collect { c -> cloudFaults(c.config, c.work, c.images) },
+        clashes: clashes(given.parameters),
+        singularity: nextflow.Global.config.singularity,
+    ])
+}
+"""
+T4 = {"request": 1, "type": "nvidia-tesla-t4"}
+ASKS_FOR_GPU = {
+    ("local", "docker"): (1, "--gpus all"),
+    ("local", "apptainer"): (1, "--nv"),
+    ("slurm", "singularity"): (1, "--nv"),
+    ("slurm", "docker"): (1, '--gpus "device=$SLURM_JOB_GPUS"'),
+    ("awsbatch", None): (1, None),
+    ("awsbatch", "docker"): (1, None),
+    ("google-batch", None): (T4, None),
+}
+# By exit status: a first try and a last, and the same for a batch of samples.
+STRATEGIES = dict.fromkeys([137, 140, 143, 50001, 2**31 - 1], "retry finish retry ignore") | {
+    75: "retry finish retry finish",
+    1: "finish finish retry finish",
+    2: "finish finish finish finish",
+}
 
 
-def test_a_cloud_says_all_that_it_lacks(evaluate):
+def clouds():
     aws, google = ({"process": {"executor": name}} for name in ("awsbatch", "google-batch"))
     bare = {"work": "file", "images": {"container": "leanplex:0.1.0"}}
     pushed = {"images": {"container": "lab/leanplex:0.1.0"}}
@@ -99,7 +61,7 @@ def test_a_cloud_says_all_that_it_lacks(evaluate):
         "aws": {"region": "r", "batch": {"cliPath": "/opt/bin/aws"}},
     }
     whole_google = google | {"google": {"project": "p", "location": "r"}}
-    clouds = [
+    return [
         bare | {"config": aws},
         bare | {"config": google},
         pushed | {"config": whole_aws, "work": "s3"},
@@ -108,26 +70,62 @@ def test_a_cloud_says_all_that_it_lacks(evaluate):
         bare | {"config": {"process": {"executor": "slurm"}}},
     ]
 
-    faults = evaluate(clouds=clouds)["faults"]
 
-    assert [re.findall(r" (--?[\w-]+)", " ".join(lacks)) for lacks in faults] == [
-        ["--queue", "--region", "--aws_cli", "-work-dir", "--container"],
-        ["--project", "--region", "-work-dir", "--container"],
-        [],
-        [],
-        ["-work-dir"],
-        [],
-    ]
+def test_what_the_configuration_gives_each_kind_of_task_and_run(nextflow, checkout, subtests):
+    plain = {"executor": "local", "exitStatus": 1, "attempt": 1, "maxRetries": 2}
+    given = {
+        "gpu": [
+            plain | {"executor": executor, "engine": engine, "ext": {"gpu": gpu}}
+            for executor, engine in ASKS_FOR_GPU
+            for gpu in (True, False)
+        ],
+        "retries": [
+            plain | {"exitStatus": status, "attempt": attempt, "ext": {"expendable": expendable}}
+            for status in STRATEGIES
+            for expendable in (False, True)
+            for attempt in (1, 3)
+        ],
+        "clouds": clouds(),
+        "parameters": {"step": "impute", "input": "new", "size": 3, "rounds": 2},
+    }
+    Path("given.json").write_text(json.dumps(given))
+    Path("main.nf").write_text(EVALUATE)
+    with Path("nextflow.config").open("a") as config:
+        print('process.queue = { "try-${task.attempt}" }', file=config)
+        print("process.clusterOptions = '--account=lab'", file=config)
 
+    nextflow("run", "main.nf", "-profile", "gpu,singularity", "--gpu_queue", "gpus")
 
-@pytest.mark.parametrize("profiles", ["gpu,slurm,singularity", "gpu,awsbatch", "gpu,googlebatch"])
-def test_the_order_of_profiles_does_not_matter(nextflow, root, profiles):
-    orders = profiles, ",".join(reversed(profiles.split(",")))
-    one, other = (nextflow("config", root, "-flat", "-profile", order) for order in orders)
-
-    assert "process.executor" in one
-    assert "containerOptions" in one
-    assert sorted(one.splitlines()) == sorted(other.splitlines())
+    found = json.loads(Path("found.json").read_text())
+    assert found["singularity"]["enabled"]
+    for key, on, off in zip(ASKS_FOR_GPU, found["gpu"][::2], found["gpu"][1::2], strict=True):
+        with subtests.test("each executor and engine asks for a GPU in its own way", key=key):
+            assert (on["accelerator"], on["containerOptions"]) == ASKS_FOR_GPU[key]
+            assert on["clusterOptions"] == "--gres=gpu:1 " * (key[0] == "slurm") + "--account=lab"
+            assert (on["image"], on["queue"]) == ("leanplex:0.1.0-gpu", "gpus")
+            assert (off["image"], off["queue"]) == ("leanplex:0.1.0", "try-1")
+            assert off["clusterOptions"] == "--account=lab"
+            assert not any(off[name] for name in ("accelerator", "containerOptions", "machineType"))
+            assert on["beforeScript"] == ""
+    with subtests.test("only a killed task or a fault of the disk is retried"):
+        strategies = [task["errorStrategy"] for task in found["retries"]]
+        assert strategies == " ".join(STRATEGIES.values()).split()
+    with subtests.test("a cloud says all that it lacks"):
+        assert [re.findall(r" (--?[\w-]+)", " ".join(lacks)) for lacks in found["clouds"]] == [
+            ["--queue", "--region", "--aws_cli", "-work-dir", "--container"],
+            ["--project", "--region", "-work-dir", "--container"],
+            [],
+            [],
+            ["-work-dir"],
+            [],
+        ]
+    with subtests.test("parameters that do not go together"):
+        for message in (
+            "would ignore --size and --rounds",
+            "needs --model or --pilot",
+            "--size and --rounds exclude each other",
+        ):
+            assert message in " ".join(found["clashes"])
 
 
 def test_slurm_retries_killed_jobs_with_more_and_gives_out_its_gpu(
@@ -150,15 +148,15 @@ def test_slurm_retries_killed_jobs_with_more_and_gives_out_its_gpu(
     """)
 
     done = pipeline(
-        *["-profile", "gpu,slurm", "-c", "kills.config", "--step", "impute", "--size", 8],
-        *["--pilot", pilot, "--input", pilot, "--gpu_queue", "gpu", "--cluster_options=--nice=1"],
+        *["-profile", "gpu,slurm", "-c", "kills.config", "--step", "design", "--size", 8],
+        *["--input", pilot, "--gpu_queue", "gpu", "--cluster_options=--nice=1"],
     )
 
-    assert [task["exit"] for task in done.fresh("DESIGN")] == ["140", "-", "0"]
-    jobs = done.files(".command.run", "DESIGN")
+    assert [task["exit"] for task in done.fresh("LEANPLEX_DESIGN")] == ["140", "-", "0"]
+    jobs = done.files(".command.run", "LEANPLEX_DESIGN")
     assert [re.search(r"--mem (\d+)", job)[1] for job in jobs] == ["6144", "12288", "18432"]
     assert [re.search(r"-t (\d+)", job)[1] for job in jobs] == ["04", "08", "12"]
     assert all("#SBATCH --gres=gpu:1 --nice=1" in job and "#SBATCH -p gpu" in job for job in jobs)
-    others = done.files(".command.run", "IMPUTE")
-    assert all("#SBATCH --nice=1" in job and "--gres" not in job for job in others)
-    assert (tmp_path / "results/impute/report.html").exists()
+    others = done.files(".command.run", "LEANPLEX_PLAN")
+    assert ["#SBATCH --nice=1" in job and "--gres" not in job for job in others] == [True]
+    assert (tmp_path / "results/design/report.html").exists()

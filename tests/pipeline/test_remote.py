@@ -69,16 +69,15 @@ def test_a_project_and_its_results_in_a_bucket(
     given = {"input": new, "model": model, "outdir": tmp_path / "out"}
 
     done = pipeline(
-        *["--step", "impute"],
+        *["--step", "impute", "--overwrite"],
         *(word for name, path in given.items() for word in (f"--{name}", f"bucket://disk{path}")),
     )
 
     assert "no links to the images" in done.log
     assert cli("impute", new, "--model", model, "-o", tmp_path / "cli").code == 0
-    record = json.loads((tmp_path / "cli/run.json").read_text())
-    for link in [name for name in record["files"] if name.endswith(".tif")]:
-        (tmp_path / "cli" / link).unlink()
-        record["files"].remove(link)
+    for link in list(tmp_path.glob("cli/**/*.tif")):
+        link.unlink()
+    record = json.loads((tmp_path / "cli/run.json").read_text()) | {"input": f"bucket://disk{new}"}
     (tmp_path / "cli/run.json").write_text(json.dumps(record))
     assert_same_files(tmp_path / "out/impute", tmp_path / "cli")
     assert (tmp_path / "out/pipeline_info/versions.yml").exists()

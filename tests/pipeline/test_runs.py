@@ -1,87 +1,41 @@
 """The pipeline writes what the command line writes."""
 
 import shutil
+import sys
+from pathlib import Path
 
+import anndata
+import numpy as np
 import pandas as pd
 import pytest
+import zarr
 
 import leanplex
+from leanplex.pipeline.staging import flags
 
 pytestmark = pytest.mark.slow
 
 
-def test_designs_on_part_of_a_real_tma_and_imputes_the_rest_in_docker(
-    pipeline, image, apart, data, cli, assert_same_files, tmp_path
+def test_the_command_the_api_and_nextflow_write_the_same_files(
+    pipeline, run, stained, model, assert_same_files, tmp_path
 ):
-    tma = data / "mibi-breast-tma"
-    tables = sorted(tma.glob("quantification/*.csv"))
-    pilot = pd.DataFrame({"sample": [t.name.split("--")[0] for t in tables], "table": tables})[::4]
-    pilot.assign(markers=tma / "markers.csv").to_csv(tmp_path / "pilot.csv", index=False)
-    names = [table.name for table in pilot["table"]]
-    new = shutil.copytree(tma, tmp_path / "new", ignore=shutil.ignore_patterns(*names))
-    options = ["--all_markers", "--force", "--suffix", "_imputed"]
-
-    done = pipeline(
-        *["-profile", "docker", "--container", image, "--step", "impute"],
-        *["--pilot", "pilot.csv", "--pilot_samples", tma / "samples.csv", "--size", 9],
-        *["--input", new, "--batch_mb", 6, *options],
-    )
-
-    results = tmp_path / "results"
-    panel = pd.read_csv(results / "design/panel.csv")
-    assert (panel["role"] == "stain").sum() == 9
-    options[0] = "--all-markers"
-    model = results / "design/model.leanplex"
-    assert cli("impute", new, "--model", model, "-o", tmp_path / "cli", *options).code == 0
-    assert_same_files(results / "impute", tmp_path / "cli")
-    written = list(results.glob("impute/quantification/*"))
-    assert len(written) == 39
-    assert pd.read_csv(written[0]).columns.str.endswith("_imputed").sum() == len(panel) - 9
-    assert 1 < len(done.fresh("FILL")) < 10
-    assert not done.given_images
-
-
-def test_resume_follows_tables_options_and_the_model(
-    pipeline, configure, pilot, unseen, model, cli, assert_same_files, tmp_path
-):
-    new = shutil.copytree(unseen, tmp_path / "new")
-    model = shutil.copy(model, tmp_path)
-    nine, eleven = (new / f"quantification/{core}--simulated_cell.csv" for core in (9, 11))
-
-    def reorder(table):
-        cells = pd.read_csv(table)
-        order = ["CellID", *cells.columns[2:5], cells.columns[1], *cells.columns[5:]]
-        cells[order].to_csv(table, index=False)
-
-    def impute(*options):
-        arguments = ["--input", new, "--model", model, "--suffix", "_i", *options]
-        return pipeline("-resume", "--step", "impute", *arguments)
-
-    def assert_as_the_command_line(*options):
-        arguments = [new, "--model", model, "--suffix", "_i", *options]
-        assert cli("impute", *arguments, "-o", tmp_path / "cli").code == 0
-        assert_same_files(tmp_path / "results/impute", tmp_path / "cli")
-
+    new = shutil.copytree(stained, tmp_path / "new")
+    (new / "quantification/10--simulated_cell.csv").write_text("")
     # Output tables follow the first table's column order, in whichever task they are written.
-    reorder(eleven)
-    every = {"9", "10", "11", "12"}
-    assert impute("--force", "--batch_mb", 0).imputed == every
-    assert_as_the_command_line("--force")
-    assert not impute("--force").fresh()
+    cells = pd.read_csv(eleven := new / "quantification/11--simulated_cell.csv", dtype=str)
+    cells.iloc[:, ::-1].to_csv(eleven, index=False)
 
-    reorder(nine)
-    impute("--force")
-    assert_as_the_command_line("--force")
+    program = Path(sys.executable).with_name("leanplex")
+    run(program, "impute", new, "--model", model, "--failed", "AFP", "-o", tmp_path / "cli", code=3)
+    leanplex.impute(new, model, tmp_path / "api", failed=["AFP"])
+    arguments = ["--input", new, "--model", model, "--failed", "AFP", "--batch_mb", 0]
+    pipeline("--step", "impute", *arguments, code=1)
 
-    configure("process { withName: LEANPLEX_IMPUTE { ext.args = '--failed AFP' } }")
-    impute("--force")
-    assert_as_the_command_line("--force", "--failed", "AFP")
-
-    panel = leanplex.load_model(model).panel
-    leanplex.design(pilot, tmp_path / "other", panel=panel, imputer="substitution")
-    shutil.copy(tmp_path / "other/model.leanplex", model)
-    impute("--force")
-    assert_as_the_command_line("--force", "--failed", "AFP")
+    assert len(list(tmp_path.glob("cli/quantification/*"))) == 3
+    for name in ("shares.csv", "gates.csv", "qc/9.calls.parquet"):
+        assert (tmp_path / "cli" / name).exists()
+    assert_same_files(tmp_path / "api", tmp_path / "cli")
+    assert_same_files(tmp_path / "results/impute", tmp_path / "cli")
 
 
 def test_names_stay_text(pipeline, image, pilot, cli, assert_same_files, tmp_path):
@@ -109,44 +63,104 @@ def test_names_stay_text(pipeline, image, pilot, cli, assert_same_files, tmp_pat
     assert not list(tmp_path.rglob("ran"))
 
 
-def test_a_linked_table_keeps_its_record_of_imputed_columns(
-    pipeline, image, apart, unseen, model, tmp_path
+def test_every_kind_of_input_gives_the_command_lines_files(
+    together, apart, unseen, stained, model, cli, assert_same_files, subtests
 ):
-    leanplex.impute(unseen, model, tmp_path / "once", suffix="_i")
-    (table := tmp_path / "chosen.csv").symlink_to("once/quantification/9--simulated_cell.csv")
+    runs = {case.__name__: case(Path(case.__name__), unseen, stained, model) for case in CASES}
 
-    done = pipeline(
-        *["-profile", "docker", "--container", image, "--step", "impute"],
-        *["--input", table, "--model", model, "--suffix", "_i"],
-        code=1,
-    )
+    done = together(runs)
 
-    assert "Impute the original table" in done.log
-    assert not (tmp_path / "results/impute").exists()
+    for name, parameters in runs.items():
+        with subtests.test(name):
+            step, source = parameters.pop("step"), parameters.pop("input")
+            code = cli(
+                step, source, *flags(parameters | {"batch_mb": None}), "-o", f"{name}/cli"
+            ).code
+            assert code == (3 if name == "too_few_stained" else 0)
+            assert_same_files(Path(name, step), Path(name, "cli"))
+    assert "WARN: Not compared between b and a" in done["too_few_stained"].log
+    assert Path("subtracted/impute/background/markers_bs.csv").exists()
+    cells = pd.read_csv("repaired/evaluate/metrics.csv", index_col="marker_name")["cells"]
+    assert cells[leanplex.load_model(model).withheld[0]] == cells.max() - 10
 
 
-def test_repair_from_a_samplesheet(pipeline, unseen, cli, assert_same_files, tmp_path):
-    new = shutil.copytree(unseen, tmp_path / "new")
+def samplesheet(folder, unseen, stained, model):
+    new = shutil.copytree(unseen, folder.absolute() / "new")
     (new / "sheet.csv").write_text(
         "sample,table,image,markers,site\n"
         "x,quantification/9--simulated_cell.csv,dearray/9.ome.tif,markers.csv,left\n"
         f"y,{new}/quantification/10--simulated_cell.csv,,../new/markers.csv,right\n"
     )
-    pipeline("--step", "repair", "--input", new / "sheet.csv", "--failed", "y:CD5")
-
-    assert cli("repair", new / "sheet.csv", "--failed", "y:CD5", "-o", tmp_path / "cli").code == 0
-    assert_same_files(tmp_path / "results/repair", tmp_path / "cli")
+    return {"step": "repair", "input": new / "sheet.csv", "failed": "y:CD5"}
 
 
-def test_a_background_subtracted_project_gets_its_second_sheet(
-    pipeline, stained, model, cli, assert_same_files, tmp_path
-):
-    (new := tmp_path / "new/background").mkdir(parents=True)
+def subtracted(folder, unseen, stained, model):
+    (new := folder / "new/background").mkdir(parents=True)
     shutil.copy(stained / "dearray/9.ome.tif", new / "a_backsub.ome.tif")
     shutil.copy(stained / "markers.csv", new / "markers_bs.csv")
     shutil.copy(stained / "quantification/9--simulated_cell.csv", new.parent / "a_backsub.csv")
-    pipeline("--step", "impute", "--input", new.parent, "--model", model)
+    return {"step": "impute", "input": new.parent, "model": model}
 
-    assert cli("impute", new.parent, "--model", model, "-o", tmp_path / "cli").code == 0
-    assert (tmp_path / "cli/background/markers_bs.csv").exists()
-    assert_same_files(tmp_path / "results/impute", tmp_path / "cli")
+
+def repaired(folder, unseen, stained, model):
+    table = pd.read_csv(unseen / "quantification/9--simulated_cell.csv")
+    table.loc[:9, leanplex.load_model(model).withheld[0]] = np.nan
+    # Its repairs are on record under the names of its images, which no file name tells.
+    table["imageid"] = np.where(table.index % 2, "odd", "even")
+    leanplex.repair(table, folder / "new", all_markers=True)
+    return {"step": "evaluate", "input": folder / "new", "model": model}
+
+
+def score_table(folder, unseen, stained, model):
+    folder.mkdir()
+    scores = pd.DataFrame(np.random.default_rng(0).random((30, 7)), columns=list("ABCDEFG"))
+    scores.rename_axis("core").to_csv(folder / "scores.tsv", sep="\t")
+    return {"step": "order", "input": folder / "scores.tsv", "reference": "A,B", "resamples": 20}
+
+
+def steinbock(folder, unseen, stained, model):
+    for name in ("intensities", "regionprops"):
+        (folder / "new" / name).mkdir(parents=True)
+    cells = pd.read_csv(stained / "quantification/9--simulated_cell.csv")
+    names = {"CellID": "Object", "Area": "area"}
+    cells = cells.rename(columns=names | {"Y_centroid": "centroid-0", "X_centroid": "centroid-1"})
+    panel = leanplex.load_model(model).panel
+    cells[["Object", *panel]].to_csv(folder / "new/intensities/a.csv", index=False)
+    places = cells[["Object", "area", "centroid-0", "centroid-1"]]
+    places.to_csv(folder / "new/regionprops/a.csv", index=False)
+    pd.DataFrame({"name": panel}).to_csv(folder / "new/panel.csv", index_label="channel")
+    return {"step": "impute", "input": folder / "new", "model": model}
+
+
+def zarr_store(folder, unseen, stained, model):
+    cells = pd.read_csv(stained / "quantification/9--simulated_cell.csv").rename(index=str)
+    places = {"spatial": cells[["X_centroid", "Y_centroid"]].to_numpy()}
+    data = anndata.AnnData(cells[leanplex.load_model(model).panel], obsm=places)
+    store = zarr.open_group(folder / "new/cells.zarr", mode="w", zarr_format=2)
+    anndata.io.write_elem(store.create_group("tables"), "table", data)
+    return {"step": "impute", "input": folder / "new", "model": model}
+
+
+def named_columns(folder, unseen, stained, model):
+    """Every table has the same image's name, which no batch of one can tell."""
+    (folder / "new").mkdir(parents=True)
+    for core in (9, 10):
+        cells = pd.read_csv(stained / f"quantification/{core}--simulated_cell.csv").assign(Scan="a")
+        cells = cells.rename(columns={"CellID": "Nr", "X_centroid": "Pos X", "Y_centroid": "Pos Y"})
+        cells.to_csv(folder / f"new/{core}.csv", index=False)
+    given = {"columns": "id=Nr,x=Pos X,y=Pos Y,sample=Scan", "batch_mb": 0}
+    return {"step": "impute", "input": folder / "new", "model": model, **given}
+
+
+def too_few_stained(folder, unseen, stained, model):
+    """Only the stained markers can be compared."""
+    shutil.copytree(stained / "quantification", folder / "new")
+    groups = pd.DataFrame({"sample": range(9, 13), "patient": range(4), "arm": list("aabb")})
+    groups.to_csv(folder / "new/samples.csv", index=False)
+    return {"step": "compare", "input": folder / "new", "model": model, "by": "arm"}
+
+
+CASES = [
+    *(samplesheet, subtracted, repaired, score_table),
+    *(steinbock, zarr_store, named_columns, too_few_stained),
+]

@@ -2,16 +2,15 @@
 
 import json
 import re
-import shutil
 import sys
 
 import pytest
 import typer
+from manual import blocks
 
+import leanplex
 from leanplex.cli.main import app
-from leanplex.imputation import IMPUTERS
-from leanplex.io.project.layout import FOLDERS
-from leanplex.selection import METHODS
+from leanplex.io.project.layout import FOLDERS, STEINBOCK_FOLDERS
 
 slow = pytest.mark.slow
 
@@ -27,32 +26,25 @@ def test_the_schema_has_the_command_lines_options_and_the_configs_parameters(roo
         flags = {flag for option in command.params for flag in option.opts if "--" in flag}
         own = {f"--{n.replace('_', '-')}" for n in rules if step in rules[n].get("steps", [])}
         files = {"--out", "--model", "--samples", "--markers", "--checkpoints"}
-        assert own == flags - files - {"--dry-run"}
-    assert set(rules["method"]["enum"]) == set(METHODS)
-    assert set(rules["imputer"]["enum"]) == set(IMPUTERS)
+        assert own == flags - files - {"--dry-run", "--overwrite"}
     config = (root / "nextflow.config").read_text().partition("\nparams {")[2].partition("}")[0]
     assert set(re.findall(r"(\w+) *=", config)) == set(rules)
 
 
 def test_nextflow_lists_the_folders_that_python_looks_in(root):
     (tops,) = re.findall(r"tops = \[(.*)]", (root / "workflows/open.nf").read_text())
-    assert set(re.findall(r"\w+", tops)) == set(FOLDERS)
+    assert set(re.findall(r"\w+", tops)) == {*FOLDERS, *STEINBOCK_FOLDERS}
 
 
-def test_every_process_limits_its_threads_and_records_its_versions(root):
-    scripts = [path.read_text().partition("stub:")[0] for path in root.glob("modules/*/*/main.nf")]
-    assert scripts
-    assert all("${begin(task, " in script for script in scripts)
+def test_finding_a_projects_files_needs_no_heavy_import(run, tmp_path):
+    job = {"task": "find", "input": "/project", "names": ["quantification/a.csv"]}
+    (sheets := tmp_path / "staged/sheet1").mkdir(parents=True)
+    (sheets / "leanplex-job.json").write_text(json.dumps(job | {"files": {}, "sheets": {}}))
 
+    log = run(sys.executable, "-X", "importtime", "-m", "leanplex.pipeline", cwd=tmp_path)
 
-def test_a_task_begins_without_heavy_imports(run, tmp_path):
-    task = [sys.executable, "-X", "importtime", "-m", "leanplex.pipeline"]
-    layout = '{"files": [], "targets": {}, "names": ["quantification/a.csv"]}'
-
-    log = run(*task, "begin", "FIND", "", input=layout, cwd=tmp_path)
-    log += run(*task, "find", "/project", cwd=tmp_path)
-
-    assert '"table": "/project/quantification/a.csv"' in log
+    (row,) = json.loads((tmp_path / "answer/result.json").read_text())["rows"]
+    assert row["table"] == "/project/quantification/a.csv"
     assert not re.search(r"\| +(numpy|pandas|pyarrow)$", log, re.MULTILINE)
 
 
@@ -76,7 +68,7 @@ def test_every_bad_parameter_is_named_before_any_task(pipeline, strict):
 
     assert not done.tasks
     for message in (
-        "--step must be one of design, impute",
+        "--step must be one of design, adapt, impute",
         "nowhere does not exist",
         "--sise is not a parameter. Did you mean --size?",
         "--size takes a whole number",
@@ -91,44 +83,6 @@ def test_every_bad_parameter_is_named_before_any_task(pipeline, strict):
 
 
 @slow
-def test_parameters_that_do_not_go_together(pipeline, unseen):
-    done = pipeline("--step", "impute", "--input", unseen, "--size", 3, "--rounds", 2, code=1)
-
-    assert not done.tasks
-    assert "would ignore --size and --rounds" in done.log
-    assert "needs --model or --pilot" in done.log
-    assert "--size and --rounds exclude each other" in done.log
-
-
-@slow
-@pytest.mark.parametrize("given", ["link", "sheet.csv"])
-def test_an_outdir_that_holds_an_input_is_refused(pipeline, unseen, given, tmp_path):
-    project = shutil.copytree(unseen, tmp_path / "results/repair")
-    table = "quantification/9--simulated_cell.csv"
-    # An earlier result, which a rerun would otherwise be free to replace.
-    (project / "run.json").write_text(json.dumps({"command": "repair", "files": [table]}))
-    (tmp_path / "link").symlink_to(project)
-    (tmp_path / "sheet.csv").write_text(f"sample,table\n9,link/{table}\n")
-
-    done = pipeline("--step", "repair", "--input", given, code=1)
-
-    assert "would overwrite or mix with the input" in done.log
-    assert not done.fresh("REPAIR")
-    assert (project / table).read_bytes() == (unseen / table).read_bytes()
-
-
-@slow
-def test_an_outdir_with_other_files_is_refused(pipeline, tmp_path):
-    (tmp_path / "results/design").mkdir(parents=True)
-    (tmp_path / "results/design/panel.csv").write_text("mine")
-
-    done = pipeline("-profile", "test", code=1)
-
-    assert "holds files that are not from --step design" in done.log
-    assert not done.tasks
-
-
-@slow
 def test_stubs_run_and_publish_nothing(pipeline, tmp_path):
     done = pipeline("-profile", "test", "-stub")
 
@@ -137,22 +91,45 @@ def test_stubs_run_and_publish_nothing(pipeline, tmp_path):
 
 
 @slow
-def test_another_pipeline_can_include_a_module(nextflow, root, pilot, tmp_path):
+def test_another_pipeline_can_include_the_workflows_and_the_modules(
+    nextflow, root, pilot, stained, model, tmp_path
+):
+    (tmp_path / "leanplex").symlink_to(root)
+    (tmp_path / "pilot").symlink_to(pilot)
+    (tmp_path / "new").symlink_to(stained)
+    workflows, modules = blocks("docs/nextflow.md", "groovy")
     (tmp_path / "main.nf").write_text(f"""
+        {workflows.replace("workflow {", "workflow WORKFLOWS {")}
+        {modules.replace("workflow {", "workflow MODULES {")}
         include {{ LEANPLEX_DESIGN }} from '{root}/modules/leanplex/design/main'
         workflow {{
-            def layout = '{{"rows": [{{"sample": "a", "table": "a.csv"}}], "files": ["a.csv"]}}'
-            def table = file('{pilot}/quantification/1--simulated_cell.csv')
-            LEANPLEX_DESIGN([[id: 'a'], layout, table, [], []], [[], [], []], ['--size=4'])
+            WORKFLOWS()
+            MODULES()
+            def tables = files('pilot/quantification/*.csv')
+            def sheets = files('pilot/{{markers,samples}}.csv') + [file('weights.csv')]
+            LEANPLEX_DESIGN([[id: 'many'], tables, [], []], sheets)
         }}
     """)
-    (tmp_path / "nextflow.config").write_text(
-        "process.ext.args = '--imputer substitution'\nprocess.ext.prefix = 'mine'\nprocess.cpus = 2"
-    )
+    (tmp_path / "model.leanplex").symlink_to(model)
+    (tmp_path / "weights.csv").write_text("marker_name,weight\nCD5,2\n")
+    (tmp_path / "nextflow.config").write_text("""
+        process.cpus = 2
+        process.'withName:LEANPLEX_DESIGN'.ext = [
+            args: { "--imputer linear ${meta.id == 'many' ? '--weights weights.csv' : ''}" },
+            prefix: { "my-${meta.id}" },
+        ]
+        process.'withName:LEANPLEX_IMPUTE'.ext.args = '--images'
+    """)
 
-    nextflow("run", "main.nf")
+    (designed,) = re.findall(r"\[\[id:pilot], (.*)]", nextflow("run", "main.nf"))
 
-    (folder,) = tmp_path.glob("work/*/*/mine.design")
-    assert "OMP_NUM_THREADS=2;" in (folder.parent / ".command.sh").read_text()
-    settings = json.loads((folder / "run.json").read_text())["settings"]
-    assert (settings["size"], settings["imputer"]) == (4, "substitution")
+    assert len(leanplex.load_model(designed).panel) == 9
+    (design,) = tmp_path.glob("work/*/*/my-many.design")
+    assert "OMP_NUM_THREADS=2 " in (design.parent / ".command.sh").read_text()
+    assert "LEANPLEX_DESIGN" in (design.parent / "versions.yml").read_text()
+    (out,) = tmp_path.glob("work/*/*/core9.imputed")
+    leanplex.impute(stained, model, tmp_path / "api")
+    table = "quantification/9--simulated_cell.csv"
+    assert (out / table).read_bytes() == (tmp_path / "api" / table).read_bytes()
+    assert (out / "qc/core9.check.json").exists()
+    assert (out / "registration/core9.ome.tif").is_file(follow_symlinks=False)

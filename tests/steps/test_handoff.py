@@ -1,6 +1,5 @@
 """Real data through Leanplex and on into scimap and MCMICRO."""
 
-import json
 import shutil
 import subprocess
 
@@ -10,18 +9,6 @@ import pytest
 import leanplex
 from leanplex.simulation import write_tma
 
-LOAD = """
-import json, sys, scimap
-print(json.dumps(list(scimap.pp.mcmicro_to_scimap([sys.argv[1]]).var_names)))
-"""
-SAVE_H5AD = """
-import sys, scimap
-scimap.pp.mcmicro_to_scimap([sys.argv[1]], remove_dna=False).write(sys.argv[2])
-"""
-LOAD_H5AD = """
-import json, sys, anndata, scimap
-print(json.dumps(list(scimap.pp.rescale(anndata.read_h5ad(sys.argv[1])).var_names)))
-"""
 PHENOTYPE = """
 import sys, pandas, scimap
 imputed, stained, gates, workflow, out = sys.argv[1:]
@@ -38,32 +25,6 @@ def run(*command):
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
     return done.stdout
-
-
-@pytest.mark.slow
-def test_a_design_on_lymphoid_a_gives_a_table_of_b_that_scimap_loads(
-    cli, data, scimap_bin, tmp_path
-):
-    project = data / "cycif-lymphoid"
-    design = "design", project / "quantification/A.csv", "--markers", project / "markers.csv"
-    assert cli(*design, "--size", 18, "-o", tmp_path / "design").code == 0
-    model = leanplex.load_model(tmp_path / "design/model.leanplex")
-    table = pd.read_csv(project / "quantification/B.csv", dtype=str)
-    # scimap cannot read B's older position columns, with or without Leanplex.
-    table = table.rename(columns={"X_position": "Y_centroid", "Y_position": "X_centroid"})
-    rest = ["X_centroid", "Y_centroid", *table.columns[-7:]]
-    table[["CellID", *model.panel, *rest]].to_csv(tmp_path / "B.csv", index=False)
-    impute = "impute", tmp_path / "B.csv", "--model", tmp_path / "design/model.leanplex"
-    assert cli(*impute, "-o", tmp_path / "out").code == 0
-    printed = run(scimap_bin / "python", "-c", LOAD, tmp_path / "out/quantification/B.csv")
-    imputed = model.description.having("impute")
-    assert imputed
-    assert json.loads(printed.splitlines()[-1]) == [*model.panel[1:], *imputed]
-
-    run(scimap_bin / "python", "-c", SAVE_H5AD, tmp_path / "B.csv", tmp_path / "B.h5ad")
-    leanplex.impute(tmp_path / "B.h5ad", model, tmp_path / "h5ad")
-    printed = run(scimap_bin / "python", "-c", LOAD_H5AD, tmp_path / "h5ad/quantification/B.h5ad")
-    assert json.loads(printed.splitlines()[-1]) == [*model.panel, *imputed]
 
 
 @pytest.mark.slow

@@ -1,13 +1,11 @@
-"""Steps on pixels and on whole cohorts give through Nextflow what the command line gives."""
+"""A pixel model gives through Nextflow what the command line gives."""
 
 import json
 
 import numpy as np
-import pandas as pd
 import pytest
 import tifffile
 
-import leanplex
 from leanplex.simulation import write_tma
 
 pytestmark = pytest.mark.slow
@@ -22,6 +20,7 @@ def test_a_pixel_model_is_trained_and_paints_images(
         tmp_path / "results",
     )
     write_tma(new, range(9, 11), stained=panel)
+    write_tma(fully_stained := tmp_path / "full", range(9, 10))
     # The same image under another name stands in for the GPU's, and Docker is not asked for one.
     run("docker", "tag", image, "stand-in:gpu")
     configure("process { withName: '.*' { containerOptions = '' } }")
@@ -49,30 +48,6 @@ def test_a_pixel_model_is_trained_and_paints_images(
             image.unlink()
     assert_same_files(out / "impute", tmp_path / "cli")
 
-    stub = pipeline(*profile, "-stub", "--step", "evaluate", "--input", pilot, *options[:2])
-    assert "stand-in:gpu" in stub.files(".command.run", "EVALUATE")[0]
-
-
-def test_order_of_a_score_table(pipeline, cli, tmp_path):
-    scores = pd.DataFrame(np.random.default_rng(0).random((30, 7)), columns=list("ABCDEFG"))
-    scores.rename_axis("core").to_csv(table := tmp_path / "scores.tsv", sep="\t")
-    options = ["--reference", "A,B", "--resamples", 20]
-    pipeline("--step", "order", "--input", table, *options)
-
-    assert cli("order", table, *options, "-o", tmp_path / "cli").code == 0
-    assert (tmp_path / "results/order/order.csv").read_text() == (
-        tmp_path / "cli/order.csv"
-    ).read_text()
-
-
-def test_repaired_values_stay_out_of_a_later_step(pipeline, apart, model, unseen, tmp_path):
-    table = pd.read_csv(unseen / "quantification/9--simulated_cell.csv")
-    marker = leanplex.load_model(model).withheld[0]
-    table.loc[:9, marker] = np.nan
-    # Its repairs are on record under the names of its images, which no file name tells.
-    table["imageid"] = np.where(table.index % 2, "odd", "even")
-    leanplex.repair(table, tmp_path / "repaired", all_markers=True)
-    pipeline("--step", "evaluate", "--input", tmp_path / "repaired", "--model", model)
-
-    metrics = pd.read_csv(tmp_path / "results/evaluate/metrics.csv", index_col="marker_name")
-    assert metrics["cells"][marker] == len(table) - 10
+    scored = pipeline(*profile, "--step", "evaluate", "--input", fully_stained, *options[:2])
+    assert "stand-in:gpu" in scored.files(".command.run", "LEANPLEX_EVALUATE")[0]
+    assert scored.given_images == {"LEANPLEX_EVALUATE"}
