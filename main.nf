@@ -10,9 +10,9 @@ include { REPAIR                                                          } from
 include { PHENOTYPE                                                       } from './workflows/phenotype'
 include { ORDER                                                           } from './workflows/order'
 include { SIGNATURES                                                      } from './workflows/signatures'
-include { PUBLISH ; checksum ; filesUnder ; stateOf                       } from './workflows/publish'
+include { PUBLISH ; checksum ; stateOf                                    } from './workflows/publish'
 include { requireCloudSettings                                            } from './workflows/utils/cloud'
-include { ask ; resolved ; stageable                                      } from './workflows/utils/inputs'
+include { ask ; filesUnder ; resolved ; stageable                         } from './workflows/utils/inputs'
 include { checked ; optionsOf ; stepsOf ; usage                           } from './workflows/utils/parameters'
 include { amend ; startRecord                                             } from './workflows/utils/record'
 

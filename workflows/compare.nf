@@ -11,6 +11,7 @@ workflow COMPARE {
     main:
     inputs = batches(LEANPLEX_PLAN(planning('compare', projects, model, options)))
     LEANPLEX_COMPARE(inputs.files, inputs.sheets, model)
+    LEANPLEX_COMPARE.out.warnings.subscribe { path -> log.warn(path.getText('UTF-8')) }
     results = own(LEANPLEX_COMPARE.out.results)
     versions = LEANPLEX_COMPARE.out.versions
 

@@ -79,7 +79,8 @@ workflow IMPUTE {
 
     summaries = surveyed.join(done, remainder: true).map { meta, manifest, models, survey, folders ->
         def results = (folders ?: []).collect { folder -> folder.resolve('result.json').toUriString() }.sort()
-        ask(meta, adding(manifest.summary, results + models.adapted.values() + models.model, models + [survey: survey, results: results]))
+        def joined = (folders ?: []).collect { folder -> "${folder.toUriString()}/${manifest.joined}".toString() }.sort()
+        ask(meta, adding(manifest.summary, results + joined + models.adapted.values() + models.model, models + [survey: survey, results: results]))
     }
     LEANPLEX_SUMMARISE(summaries)
     results = done.join(LEANPLEX_SUMMARISE.out).map { meta, folders, answer -> [meta, folders + [answer.resolve('project')]] }

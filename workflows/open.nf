@@ -1,11 +1,16 @@
 include { LEANPLEX_TASK as LEANPLEX_FIND                               } from '../modules/leanplex/task/main'
 include { answers ; ask ; at ; entries ; isFolder ; isLocal ; resolved } from './utils/inputs'
 
+// A Zarr store is one table.
+def isStore(path) {
+    return path.name.toLowerCase().endsWith('.zarr')
+}
+
 // Every file that could belong to a project, relative to it. Python decides which do.
 def listing(folder, depth) {
-    def tops = ['quantification', 'segmentation', 'dearray', 'tma_dearray', 'background', 'backsub', 'registration']
+    def tops = ['quantification', 'segmentation', 'dearray', 'tma_dearray', 'background', 'backsub', 'registration', 'intensities', 'regionprops', 'img', 'masks']
     return entries(folder).findAll { entry -> !entry.name.startsWith('.') }.collectMany { entry ->
-        if (!isFolder(entry)) {
+        if (isStore(entry) || !isFolder(entry)) {
             return [entry.name]
         }
         def enter = (depth == 0 ? entry.name in tops : depth < 3) && (!isLocal(entry) || entry.canRead())
@@ -22,7 +27,7 @@ workflow OPEN {
     jobs = inputs.map { meta, source, samples, markers ->
         // In a samplesheet, .. means the parent of its real folder, not of a link to that.
         def address = (isLocal(source) ? resolved(source.parent).resolve(source.name) : source).normalize().toUriString()
-        def names = source.isDirectory() ? listing(source, 0).sort() : null
+        def names = source.isDirectory() && !isStore(source) ? listing(source, 0).sort() : null
         def sheets = [samples: samples, markers: markers].findAll { _name, path -> path != null }.collectEntries { name, path -> [name, path.toUriString()] }
         ask(meta, [task: 'find', input: address, names: names, sheets: sheets, files: [sheet: names == null ? [address] : []]])
     }

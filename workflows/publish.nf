@@ -1,18 +1,7 @@
 // A step's folder is replaced as a whole, which publishDir cannot do. Python decides whether it may be.
 
-include { LEANPLEX_TASK as LEANPLEX_MAKE_ROOM                                     } from '../modules/leanplex/task/main'
-include { answers ; ask ; at ; entries ; isFolder ; isLocal ; readJson ; resolved } from './utils/inputs'
-
-// The files and links under a folder, by relative name.
-def filesUnder(folder) {
-    return (folder.isDirectory() ? entries(folder) : []).findAll { entry -> entry.name != '.partial' }.collectEntries { entry ->
-        isFolder(entry) && !isLink(entry) ? filesUnder(entry).collectEntries { name, path -> ["${entry.name}/${name}".toString(), path] } : [(entry.name): entry]
-    }
-}
-
-def isLink(path) {
-    return isLocal(path) && path.isLink()
-}
+include { LEANPLEX_TASK as LEANPLEX_MAKE_ROOM                                      } from '../modules/leanplex/task/main'
+include { answers ; ask ; at ; filesUnder ; isLink ; isLocal ; readJson ; resolved } from './utils/inputs'
 
 def checksum(path) {
     def digest = java.security.MessageDigest.getInstance('SHA-256')

@@ -28,6 +28,17 @@ def isFolder(entry) {
     return entry.scheme == 'gs' ? entry.toString().endsWith('/') : entry.isDirectory()
 }
 
+// The files and links under a folder, by relative name.
+def filesUnder(folder) {
+    return (folder.isDirectory() ? entries(folder) : []).findAll { entry -> entry.name != '.partial' }.collectEntries { entry ->
+        isFolder(entry) && !isLink(entry) ? filesUnder(entry).collectEntries { name, path -> ["${entry.name}/${name}".toString(), path] } : [(entry.name): entry]
+    }
+}
+
+def isLink(path) {
+    return isLocal(path) && path.isLink()
+}
+
 def readJson(path) {
     return new groovy.json.JsonSlurper().parseText(path.getText('UTF-8'))
 }
@@ -71,7 +82,9 @@ def stageable(path) {
 def pathsOf(job) {
     def files = ['table', 'image', 'mask', 'sheet'].collectEntries { kind -> [kind, existing(job.files?.get(kind) ?: [])] }
     def paths = files.collectEntries { kind, addresses -> [kind, addresses.collect { address -> stageable(at(address)) }] }
-    def text = groovy.json.JsonOutput.toJson(job + [files: files])
+    // Nextflow's cache does not look inside a staged folder, such as a Zarr store.
+    def inside = (paths.table + paths.sheet).collect { path -> filesUnder(path).collect { name, file -> "${name} ${file.lastModified()}" }.sort().join().md5() }
+    def text = groovy.json.JsonOutput.toJson(job + [files: files, inside: inside])
     return paths + [sheet: paths.sheet + [kept(text, 'leanplex-job.json') { path -> path.write(text, 'UTF-8') }]]
 }
 

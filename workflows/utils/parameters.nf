@@ -63,7 +63,8 @@ def typed(value, rule) {
     if (rule.type in ['integer', 'number'] && text.isNumber()) {
         return text.isLong() ? text.toLong() : text.toBigDecimal()
     }
-    return rule.format && text && value instanceof CharSequence ? file(text, glob: false).toAbsolutePath() : value
+    def path = rule.format && text && value instanceof CharSequence ? file(text, glob: false).toAbsolutePath() : null
+    return path == null || (rule.or_column && !(text =~ '[/.]') && !path.exists()) ? value : path
 }
 
 def fault(value, rule) {
@@ -83,6 +84,9 @@ def fault(value, rule) {
         }
         if (value instanceof Map || value instanceof List) {
             return 'takes one piece of text, such as A,B'
+        }
+        if (!(value instanceof Path)) {
+            return null
         }
         if (rule.exists && !value.exists()) {
             return "${value.toUriString()} does not exist"

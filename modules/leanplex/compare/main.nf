@@ -14,6 +14,7 @@ process LEANPLEX_COMPARE {
 
     output:
     tuple val(meta), path('*.comparison'), emit: results
+    path 'warnings.txt', emit: warnings, optional: true
     path 'versions.yml', emit: versions
 
     script:

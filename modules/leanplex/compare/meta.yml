@@ -32,6 +32,9 @@ output:
 - results:
     type: directory
     description: What `leanplex compare` writes
+- warnings:
+    type: file
+    description: What was not compared or is in doubt, if anything
 - versions:
     type: file
     description: versions.yml

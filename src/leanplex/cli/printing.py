@@ -25,7 +25,7 @@ def show_progress(items: Collection[Any], description: str) -> Iterator[Any]:
     due = time.monotonic() + QUIET_SECONDS
     for done, item in enumerate(items):
         if time.monotonic() > due:
-            err.print(f"{description}: {done} of {len(items)}")
+            print(f"{description}: {done} of {len(items)}", file=err.file, flush=True)
             due = time.monotonic() + LOG_SECONDS
         yield item
 

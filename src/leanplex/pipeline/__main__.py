@@ -7,7 +7,7 @@ import json
 import sys
 from pathlib import Path
 
-from leanplex.cli.options import MISTAKE
+from leanplex.cli.options import MISTAKE, SOME_REFUSED
 from leanplex.errors import InputError
 from leanplex.io.output.earlier import RECORD
 from leanplex.io.output.folder import files_under, versions, write_record
@@ -34,14 +34,19 @@ def run_step(step: str, name: str, folder: str, process: str, image: str, *optio
         result = impute(job, arguments, out)
         (out / RESULT).write_text(json.dumps(result))
         return
+    from leanplex.cli import printing
     from leanplex.cli.main import run
 
     learns = "learn" if step == "signatures" and not models else "apply"
+    printing.err.record = True
     try:
         run([step, *[learns] * (step in ("phenotype", "signatures")), *arguments])
     except SystemExit as end:
-        if end.code:
+        # The comparisons that could be made stand, whatever else was refused.
+        if end.code and (step, end.code) != ("compare", SOME_REFUSED):
             raise
+    if warnings := printing.err.export_text().strip():
+        Path("warnings.txt").write_text(staging.as_given(warnings), "utf-8")
     if job:
         # A task's links lead to files that were not staged. Publishing makes the real ones.
         for link in filter(Path.is_symlink, map(out.joinpath, files_under(out))):

@@ -14,7 +14,7 @@ from leanplex.imputation.devices import running_on
 from leanplex.io.model_file import load_model, model_record
 from leanplex.io.output import folder as output
 from leanplex.io.output.project_writer import write_links
-from leanplex.io.project.opening import open_project
+from leanplex.io.project.opening import named_by_file, open_project, shared_images
 from leanplex.memory import spilling_to
 from leanplex.pipeline.staging import Job, as_given, local
 from leanplex.steps import impute_plan, impute_summary
@@ -29,16 +29,21 @@ def impute(job: Job, arguments: Sequence[str], out: Path) -> Job:
     given: dict[str, Any] = parser.make_context("impute", list(arguments)).params
     options = {name: given[name] for name in ("all_markers", "force", "suffix", "images")}
     options["failed"] = names(given["failed"])
-    sheets = {name: given[name] for name in ("samples", "markers")}
-    opened = {s.path: s for s in open_project(given["new"], **sheets, lenient=True).sources}
-    sources = [opened[local(row["table"])] for row in job["rows"]]
+    sheets = {name: given[name] for name in ("samples", "markers", "columns")}
+    project = open_project(given["new"], **sheets, lenient=True)
+    opened = {source.path.absolute(): source for source in project.sources if source.path}
+    sources = [opened[local(row["table"]).absolute()] for row in job["rows"]]
     own = impute_plan.Job.of(given["model"], **options)
     if job["task"] == "survey":
         adapted = {slide: local(address) for slide, address in job["adapted"].items()}
         jobs = [impute_plan.Job.of(model, **options) for model in adapted.values()]
         planned = impute_plan.plan([own] * job["uses_pilots"] + jobs, sources)
-        return {"plan": vars(planned), "settings": own.settings}
-    planned = impute_plan.Plan(**json.loads(job["survey"])["plan"])
+        shared = shared_images(sources)
+        return {"plan": vars(planned), "settings": own.settings, "shared_images": sorted(shared)}
+    survey = json.loads(job["survey"])
+    planned = impute_plan.Plan(**survey["plan"])
+    # The other tables with the same imageid may all be in other batches.
+    sources = named_by_file(sources, survey["shared_images"])
     tables = dict(zip(sources, job["table_names"], strict=True))
     links = {PurePath(name): local(address) for name, address in job["links"].items()}
     with running_on(given["device"], needed=own.model.imputer.needs_pixels), spilling_to(out):
@@ -58,9 +63,12 @@ def summarise(job: Job, out: Path) -> Job:
     outcomes = [replace(outcome, cause=as_given(outcome.cause)) for outcome in outcomes]
     sums = {name: value for batch in batches for name, value in batch["checksums"].items()}
     # Empty files stand in for the batches' own, which Nextflow publishes from where they are.
-    for name in sums:
-        (out / name).parent.mkdir(parents=True, exist_ok=True)
-        (out / name).touch()
+    # Those that the summary reads were staged, beside their batch's result.
+    for address, batch in zip(job["results"], batches, strict=True):
+        for name in batch["checksums"]:
+            (out / name).parent.mkdir(parents=True, exist_ok=True)
+            staged = local(address).parent / name
+            (out / name).write_bytes(staged.read_bytes() if staged.exists() else b"")
     description = load_model(local(job["model"])).description
     result = impute_summary.summarise(
         job["input"], outcomes, impute_plan.Plan(**survey["plan"]), description, out

@@ -18,7 +18,7 @@ from leanplex.io.sheets.samplesheet import slide_in
 from leanplex.io.tables.provenance import in_project, is_true
 from leanplex.pipeline.finding import joined
 from leanplex.pipeline.publishing import require_room
-from leanplex.pipeline.staging import Job, input_of, local
+from leanplex.pipeline.staging import Job, local
 
 # It bounds the work that one dead task, or one mended sample, costs.
 MOST_SAMPLES = 25
@@ -103,7 +103,8 @@ def imputation(project: Job, pixels: bool, gpu: bool) -> Job:
 
     def adaptation(slide: str) -> Job:
         own = {"id": re.sub(r"\W", "_", slide), "slide": slide, "folder": file_name(slide)}
-        return job_of(project, controls[slide], pixels) | own | {"gpu": gpu, "options": {}}
+        options = {"columns": project["options"].get("columns")}
+        return job_of(project, controls[slide], pixels) | own | {"gpu": gpu, "options": options}
 
     left_out = {file for numbers in controls.values() for n in numbers for file in rows[n].values()}
     return {
@@ -115,6 +116,7 @@ def imputation(project: Job, pixels: bool, gpu: bool) -> Job:
             for slide, numbers in slides.items()
             for samples in packed(project, numbers)
         ],
+        "joined": "qc/*.cell_types.parquet",
         "summary": {
             "task": "summarise",
             "input": project["input"],
@@ -127,7 +129,9 @@ def imputation(project: Job, pixels: bool, gpu: bool) -> Job:
 def by_slide(project: Job) -> tuple[dict[str, list[int]], dict[str, list[int]]]:
     """The controls' rows and the other rows, by slide. Slides with no control share the name ""."""
     sheets = {name: local(address) for name, address in project["sheets"].items()}
-    sources = open_project(input_of(project), samples=sheets.get("samples"), lenient=True).sources
+    sources = open_project(
+        local(project["input"]), samples=sheets.get("samples"), lenient=True
+    ).sources
     abouts = [{names.key(k): v for k, v in s.about(s.name).items()} for s in sources]
     slides = [slide_in(about) or "unnamed" for about in abouts]
     flags = [is_true(about.get("control", "")) for about in abouts]

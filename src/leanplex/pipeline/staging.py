@@ -8,7 +8,6 @@ import csv
 import json
 import posixpath
 import re
-import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -18,7 +17,7 @@ from leanplex.io.project.layout import FILES, natural, sample_name
 
 Job = dict[str, Any]
 Row = Mapping[str, str]
-ROOT, SAMPLESHEET, JOB = Path("as-given"), Path("as-given.csv"), "leanplex-job.json"
+ROOT, SAMPLESHEET, JOB = Path("as-given"), Path("samplesheet.csv"), "leanplex-job.json"
 
 
 def staged(kind: str) -> list[Path]:
@@ -57,7 +56,9 @@ def restore() -> Job | None:
     named = [row[kind] for row in rows for kind in FILES if kind in row]
     for address in [*named, *job.get("links", {}).values()]:
         link(local(address), Path("not staged"))
-    write_samplesheet([{**r, **{k: str(local(r[k])) for k in FILES if k in r}} for r in rows])
+    if rows and not job["as_it_is"]:
+        here = [r | {k: str(local(r[k]).absolute()) for k in FILES if k in r} for r in rows]
+        write_samplesheet(local(job["input"]), here)
     return job
 
 
@@ -77,24 +78,21 @@ def keep_with_records(table: Path) -> None:
         if target.is_relative_to(Path.cwd()):
             target.rename(table)
         else:
-            shutil.copyfile(target, table)
+            target.copy(table)
 
 
-def write_samplesheet(rows: Sequence[Row]) -> None:
-    with SAMPLESHEET.open("w", newline="", encoding="utf-8") as file:
+def write_samplesheet(path: Path, rows: Sequence[Row]) -> None:
+    path.unlink(missing_ok=True)  # A link to the user's own, if that is the samples file too.
+    with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.DictWriter(file, list(dict.fromkeys(name for row in rows for name in row)))
         writer.writeheader()
         writer.writerows(rows)
 
 
-def input_of(job: Job) -> Path:
-    return local(job["input"]) if job["as_it_is"] else SAMPLESHEET
-
-
 def arguments(job: Job) -> list[str]:
     """The job's INPUT and options, as the step's command takes them."""
     options = job["options"] | {name: local(address) for name, address in job["sheets"].items()}
-    return [str(input_of(job)), *flags(options)]
+    return [str(local(job["input"])), *flags(options)]
 
 
 def flags(options: Mapping[str, object]) -> list[str]:
@@ -113,10 +111,11 @@ def arguments_alone(name: str) -> list[str]:
         raise InputError(f"{name} needs tables, and an image and a mask for each or for none.")
     samples = [name] if len(tables) == 1 else map(sample_name, tables)
     write_samplesheet(
+        SAMPLESHEET,
         [
             {"sample": sample, **{kind: str(found[row]) for kind, found in files.items()}}
             for row, sample in enumerate(samples)
-        ]
+        ],
     )
     for sheet in staged("sheet"):
         link(Path(sheet.name), sheet)

@@ -1,7 +1,7 @@
 """Open any INPUT, on disk or in memory, as a list of tables with what is known of each."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -89,19 +89,27 @@ def open_project(
     samples = samples_file(project.root) if samples is None else samples
     attributes = Attributes() if samples is None else read_attributes(samples)
     firsts = primaries([source.name for source in project.sources])
-    # An imageid that several tables share cannot name their samples.
-    images = [first_image(source.table) for source in project.sources]
-    copies = Counter(image for image, first in zip(images, firsts, strict=True) if first)
     sources = [
-        replace(each, primary=first, annotations=attributes, named=each.named or copies[image] > 1)
-        for each, first, image in zip(project.sources, firsts, images, strict=True)
+        replace(each, primary=first, annotations=attributes)
+        for each, first in zip(project.sources, firsts, strict=True)
     ]
+    sources = named_by_file(sources, shared_images(sources))
     sheets = [Path(given) for given in (samples, markers) if isinstance(given, str | Path)]
     return replace(project, sources=sources, inputs=project.inputs + sheets)
 
 
 def samples_file(root: Path | None) -> Path | None:
     return root / "samples.csv" if root and (root / "samples.csv").is_file() else None
+
+
+def shared_images(sources: Iterable[Source]) -> set[str]:
+    """An imageid that several tables share cannot name their samples."""
+    copies = Counter(first_image(source.table) for source in sources if source.primary)
+    return {image for image, count in copies.items() if count > 1}
+
+
+def named_by_file(sources: Iterable[Source], images: Collection[str]) -> list[Source]:
+    return [replace(s, named=s.named or first_image(s.table) in images) for s in sources]
 
 
 def first_image(table: Table) -> str:
