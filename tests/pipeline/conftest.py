@@ -60,9 +60,9 @@ def image(root, run):
 
 @pytest.fixture(scope="session")
 def model(pilot, tmp_path_factory):
-    """A linear model, which is quick to train."""
+    """A linear model, which is quick to train. It knows cell types."""
     out = tmp_path_factory.mktemp("linear") / "design"
-    leanplex.design(pilot, out, panel=PANEL, imputer="linear")
+    leanplex.design(pilot, out, panel=PANEL, imputer="linear", cell_types=pilot / "cell_types.csv")
     return out / "model.leanplex"
 
 

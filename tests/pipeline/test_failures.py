@@ -214,5 +214,7 @@ def test_a_killed_run_resumes_and_follows_its_tables_and_model(
     leanplex.design(pilot, tmp_path / "other", panel=panel, imputer="substitution")
     shutil.copy(tmp_path / "other/model.leanplex", model)
 
-    assert pipeline("-resume", *arguments).imputed == {"9", "10", "11", "12"}
+    # This model knows no cell types, so cell_types.csv goes.
+    assert pipeline("-resume", *arguments, "--overwrite").imputed == {"9", "10", "11", "12"}
+    shutil.rmtree(tmp_path / "cli")
     assert_as_the_command_line()

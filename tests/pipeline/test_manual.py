@@ -246,7 +246,8 @@ def test_with_mcmicro(built, checkout, run, nextflow, configure, stained, model)
             f"{name}.{ending}"
             for ending in ("check.json", "report.html", "shares.csv", "gates.csv")
         ),
-        *(f"{name}.{kind}.parquet" for kind in ("intervals", "calls")),
+        *(f"{name}.{kind}.parquet" for kind in ("intervals", "calls", "cell_types")),
+        f"{name}.cell_types.csv",
     }
     with pytest.raises(leanplex.InputError, match="Imputed columns do not count"):
         leanplex.evaluate(table, model)

@@ -11,7 +11,7 @@ pytestmark = pytest.mark.slow
 # Evaluates the configuration's closures as they would be for a task of each kind.
 EVALUATE = """
 include { cloudFaults } from './workflows/utils/cloud'
-include { clashes } from './workflows/utils/parameters'
+include { checked ; clashes } from './workflows/utils/parameters'
 workflow {
     def process = nextflow.Global.config.process
     def closures = process['withLabel:process_gpu']
@@ -30,6 +30,9 @@ workflow {
         retries: given.retries.collect(settings),
         clouds: given.clouds.collect { c -> cloudFaults(c.config, c.work, c.images) },
         clashes: clashes(given.parameters),
+        types: ['kind', 'main.nf'].collect { value ->
+            checked(step: 'design', input: '.', cell_types: value).cell_types.toString()
+        },
         singularity: nextflow.Global.config.singularity,
     ])
 }
@@ -98,6 +101,7 @@ def test_what_the_configuration_gives_each_kind_of_task_and_run(nextflow, checko
 
     found = json.loads(Path("found.json").read_text())
     assert found["singularity"]["enabled"]
+    assert found["types"] == ["kind", str(Path("main.nf").absolute())]
     for key, on, off in zip(ASKS_FOR_GPU, found["gpu"][::2], found["gpu"][1::2], strict=True):
         with subtests.test("each executor and engine asks for a GPU in its own way", key=key):
             assert (on["accelerator"], on["containerOptions"]) == ASKS_FOR_GPU[key]

@@ -32,7 +32,7 @@ def test_the_command_the_api_and_nextflow_write_the_same_files(
     pipeline("--step", "impute", *arguments, code=1)
 
     assert len(list(tmp_path.glob("cli/quantification/*"))) == 3
-    for name in ("shares.csv", "gates.csv", "qc/9.calls.parquet"):
+    for name in ("shares.csv", "gates.csv", "cell_types.csv", "qc/9.calls.parquet"):
         assert (tmp_path / "cli" / name).exists()
     assert_same_files(tmp_path / "api", tmp_path / "cli")
     assert_same_files(tmp_path / "results/impute", tmp_path / "cli")
