@@ -131,6 +131,19 @@ def write_tma(
     pd.DataFrame({"sample": cores, "patient": patients}).to_csv(folder / "samples.csv", index=False)
 
 
+def write_workflow(folder: Path) -> None:
+    """Write the cell types as a scimap phenotype workflow, and gates for each of a TMA's cores."""
+    rules = {name: {next(iter(PROGRAMMES[name])): "pos"} for name in CELL_TYPES}
+    workflow = pd.concat({"all": pd.DataFrame.from_dict(rules, orient="index")})
+    workflow.to_csv(folder / "phenotype_workflow.csv")
+    antibodies = [name for name in CHANNELS if any(name in own for own in PROGRAMMES.values())]
+    gates = {
+        table.stem: np.log1p(3 * pd.read_csv(table)[antibodies].quantile(0.1))
+        for table in sorted(folder.glob("quantification/*"))
+    }
+    pd.DataFrame(gates).rename_axis("markers").round(2).to_csv(folder / "gates.csv")
+
+
 def write_cohort(folder: Path, stained: list[str]) -> None:
     """Write the tables of a later slide: a core for each patient, and more follicles in responders.
 

@@ -1,6 +1,6 @@
 """Which cells count as positive for a marker."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -36,6 +36,18 @@ def gate_from_data(values: Array) -> float:
     if explained[cut] > TWO_MODES:
         return valley
     return max(valley, float(np.quantile(values, 1 - BRIGHT_SHARE)))
+
+
+def mixture_gate(values: Array) -> float:
+    """scimap's gate where it is given none: midway between the upper two of three Gaussians."""
+    from sklearn.mixture import GaussianMixture  # slow to load
+
+    logs = np.log1p(values[~np.isnan(values)].clip(0))
+    logs = logs.clip(*np.percentile(logs, [0.01, 99.99])) if len(logs) else logs
+    if len(np.unique(logs)) < 3:
+        return gate_from_data(values)
+    means = GaussianMixture(3, random_state=0).fit(logs[:, None]).means_
+    return float(np.expm1(np.sort(means.ravel())[1:].mean()))
 
 
 def gates_for_shares(values: Array, shares: Array) -> Array:
@@ -91,7 +103,8 @@ class Gates(ByMarker):
     gain_high: Array
 
     @classmethod
-    def fit(cls, pilot: Sequence[Cells]) -> Self:
+    def fit(cls, pilot: Sequence[Cells], as_in_scimap: Collection[str] = ()) -> Self:
+        """The markers `as_in_scimap` get its fallback, so that a workflow gives the same types."""
         rows = thin_out(pilot, GATE_CELLS)
         excerpts = [cells.intensities[some] for cells, some in zip(pilot, rows, strict=True)]
         dense = np.mean(np.concatenate(excerpts) <= 0, axis=0) < MOST_ZEROS
@@ -107,7 +120,12 @@ class Gates(ByMarker):
         threshold = np.select(
             [fixed, given],
             [theirs.max(), (theirs / gains).median()],
-            np.array(list(map(gate_from_data, pooled.T))),
+            np.array(
+                [
+                    (mixture_gate if marker in as_in_scimap and not own else gate_from_data)(values)
+                    for marker, own, values in zip(pilot[0].markers, given, pooled.T, strict=True)
+                ]
+            ),
         )
         spread = np.nan_to_num(logs - np.where(fixed, background, slides))
         low, high = spread.min(axis=0, initial=-NO_GAIN), spread.max(axis=0, initial=NO_GAIN)

@@ -11,6 +11,8 @@ from leanplex.evaluation.scores import ratio
 
 # With types for fewer of a sample's cells than this, their shares are not the sample's.
 MOSTLY_TYPED = 0.8
+# What F1 loses on a new slide beyond its gain, as measured between public CyCIF slides.
+F1_FALL = 0.1
 
 
 def confusion(true: Array, called: Array, types: int, weights: Array | None = None) -> Array:
@@ -65,5 +67,6 @@ def promised_types(confusions: Array, names: Sequence[str], allowance: Allowance
     scores = type_scores(whole, names)
     shifted = type_f1(confusions[1:].sum(axis=(0, 1)))
     margin = allowance.margin(np.array([type_f1(whole - unit) for unit in as_it_is]))
+    margin = margin + F1_FALL * allowance.shifted.any()
     low = (np.fmin(scores["f1"].to_numpy(), shifted) - margin).clip(0)
     return scores.assign(f1_low=low, grade=type_grades(low, whole.sum(axis=1)))

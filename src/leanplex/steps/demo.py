@@ -1,10 +1,11 @@
 """`demo`: the whole job on a simulated tissue microarray."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from leanplex.io.output.folder import output_folder
-from leanplex.simulation import write_tma
+from leanplex.simulation import write_cohort, write_tma, write_workflow
 from leanplex.steps.design import Design, design
 from leanplex.steps.evaluate import Evaluation, evaluate
 from leanplex.steps.impute import Imputation, impute
@@ -20,24 +21,33 @@ class Demo:
 
 
 def demo(out: Path | str, *, overwrite: bool = False) -> Demo:
-    """Simulate a pilot and new cores, design a panel, impute the new cores, and score them."""
+    """Simulate a pilot, design a panel for its cell types, impute new cores, and score them."""
     out = Path(out)
 
-    def simulate(name: str, cores: range, stained: list[str] | None = None) -> Path:
+    def simulate(name: str, write: Callable[[Path], None]) -> Path:
         with output_folder(
             out / name, "demo", writes=["."], inputs=[], settings={}, overwrite=overwrite
         ) as folder:
             assert folder
-            write_tma(folder, cores, stained=stained)
+            write(folder)
         return out / name
 
-    designed = design(simulate("pilot", PILOT_CORES), out / "design", overwrite=overwrite)
+    def write_pilot(folder: Path) -> None:
+        write_tma(folder, PILOT_CORES)
+        write_workflow(folder)
+
+    pilot = simulate("pilot", write_pilot)
+    designed = design(
+        pilot,
+        out / "design",
+        cell_types=pilot / "phenotype_workflow.csv",
+        gates=pilot / "gates.csv",
+        overwrite=overwrite,
+    )
     model = out / "design" / "model.leanplex"
-    imputed = impute(
-        simulate("new", NEW_CORES, designed.stain), model, out / "imputed", overwrite=overwrite
-    )
-    truth = simulate("new-fully-stained", NEW_CORES)
-    scores = evaluate(
-        truth, model, out / "evaluation", cell_types=truth / "cell_types.csv", overwrite=overwrite
-    )
+    new = simulate("new", lambda folder: write_tma(folder, NEW_CORES, stained=designed.stain))
+    imputed = impute(new, model, out / "imputed", overwrite=overwrite)
+    truth = simulate("new-fully-stained", lambda folder: write_tma(folder, NEW_CORES))
+    scores = evaluate(truth, model, out / "evaluation", overwrite=overwrite)
+    simulate("cohort", lambda folder: write_cohort(folder, designed.stain))
     return Demo(designed, imputed, scores)

@@ -63,9 +63,10 @@ def read(
     rules = request.rules(found.markers)
     samples, notes = usable_samples(found, project)
     samples = samples if gates is None else with_gates(samples, gates, channels)
-    fitted = Gates.fit(samples)
-    samples = fitted.applied(samples, markers)
     source = None if cell_types is None else type_source(cell_types, project, markers)
+    workflow = source if isinstance(source, Workflow) else None
+    fitted = Gates.fit(samples, as_in_scimap=workflow.markers if workflow else ())
+    samples = fitted.applied(samples, markers)
     samples, types = (samples, []) if source is None else with_types(samples, source)
     return Pilot(
         samples,
@@ -77,7 +78,7 @@ def read(
         notes,
         summary_of(project, samples, types),
         types,
-        source if isinstance(source, Workflow) else None,
+        workflow,
     )
 
 

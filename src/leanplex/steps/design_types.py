@@ -49,7 +49,7 @@ def type_notes(pilot: TypedPilot, samples: list[str], workflow: Workflow | None)
         ungated = np.array(pilot.markers, dtype=object)[~pilot.gates.given]
         if guessed := [marker for marker in workflow.markers if marker in ungated]:
             notes.append(
-                f"The workflow's types rest on fallback gates for {listed(guessed)}. Give the "
-                "gates that you use in scimap with --gates, or these types will differ from yours."
+                f"The workflow has no gate for {listed(guessed)}, so these were found as scimap "
+                "finds them, which is often wrong. Give your own with --gates."
             )
     return notes

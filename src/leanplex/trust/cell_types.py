@@ -7,14 +7,14 @@ import numpy as np
 from scipy.special import expit, logit
 
 from leanplex import memory
-from leanplex.cells.sample import Array, Cells
+from leanplex.cells.sample import Array, Cells, spaced_rows
 from leanplex.threads import blocks, in_parallel
 from leanplex.trust.calibration import RAREST
 from leanplex.trust.classifier import Weights
-from leanplex.trust.positives import Stains
+from leanplex.trust.positives import COUNTED_CELLS, Stains
 from leanplex.trust.reliance import Reliance
 from leanplex.trust.shares import Shares
-from leanplex.trust.type_network import MISSING, reader, type_chances
+from leanplex.trust.type_network import MISSING, gains_of, moved, reader, type_chances
 
 BLOCK = 2**14
 # Summed over a slide, chances under this would make up a rare type where there is none.
@@ -67,8 +67,21 @@ class TypeCaller:
         counts = sum(in_parallel(fill, blocks(len(cells), BLOCK)), 0 * self.favour)
         summary, total = self.stains.summary(self.stains.values(cells)), round(counts.sum())
         share, low, high = self.shares.estimate(summary, counts / max(total, 1), total, trust)
+        if total and ((gains := gains_of(self.stains, cells)) != 1).any():
+            change = self.at_face_value(read(spaced_rows(len(cells), COUNTED_CELLS)), gains)
+            roots = np.sqrt([low, high]) + np.array([change.clip(max=0), change.clip(0)])
+            low, high = roots.clip(0, 1) ** 2
         (share,) = in_whole_cells(share[None], [total])
         return TypeCalls(codes, sure, np.array([share, np.fmin(low, share), np.fmax(high, share)]))
+
+    def at_face_value(self, views: Array, gains: Array) -> Array:
+        """How the roots of the shares would change if what passed for gain were biology."""
+        steps = (np.log(gains) / self.stains.scale.spread).astype(np.float32)
+        corrected, raw = (
+            np.sqrt(type_chances(self.weights, each).mean(axis=0))
+            for each in (views, moved(views, steps))
+        )
+        return np.asarray(raw - corrected)
 
 
 def logits_of(chances: Array, called: Array) -> Array:

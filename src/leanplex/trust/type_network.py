@@ -44,10 +44,13 @@ def stains_for_types(
     return Stains(panel, gates.of(shown), replace(scale, spread=np.sqrt(scale.spread)).of(shown))
 
 
+def gains_of(stains: Stains, cells: Cells) -> Array:
+    return stains.gates.gains(cells.take(spaced_rows(len(cells), GATE_CELLS)).values(stains.panel))
+
+
 def reader(stains: Stains, cells: Cells) -> Callable[[Rows], Array]:
     """A function that gives some of the sample's cells as cells x views x stains."""
-    excerpt = cells.take(spaced_rows(len(cells), GATE_CELLS))
-    gains = stains.gates.gains(excerpt.values(stains.panel))
+    gains = gains_of(stains, cells)
     levels = memory.zeros((len(cells), LEVELS.stop, len(gains)), np.float32)
     neighbours = Neighbours.of(cells)
 

@@ -12,7 +12,7 @@ from leanplex.cells.sample import Array, Cells, positions_of
 from leanplex.cells.scaling import Scale
 from leanplex.errors import InputError
 from leanplex.evaluation.gates import Gates
-from leanplex.evaluation.grades import Allowance, promised_shares
+from leanplex.evaluation.grades import FEWEST_PATIENTS, Allowance, promised_shares
 from leanplex.evaluation.splits import FOLDS, Units
 from leanplex.evaluation.type_scores import confusion, mostly_typed, promised_types
 from leanplex.imputation.base import HIDDEN_SHARE
@@ -143,6 +143,10 @@ class TypeValidation:
         scores = promised_types(confusions, pilot.names, pilot.allowance)
         scores = scores.join(agreement.set_index(scores.index))
         scores = scores.assign(share=true.mean(axis=0), worth=worth_of(true, imputed[0]))
+        if len(set(patients)) < FEWEST_PATIENTS:
+            # So few cannot show how patients differ, and a count may then be off by all its errors.
+            miscalled = shares.usual[0] * (1 - np.nan_to_num(scores["f1_low"].to_numpy())) / 2
+            shares = replace(shares, error=np.hypot(shares.error, miscalled))
         return cls(pilot, networks, favour, shares, imputed[0], scores)
 
     def reliance(self) -> Reliance:
