@@ -20,8 +20,8 @@ NONE = np.zeros(COUNT, bool)
 FREE = Rules(NONE, NONE, np.zeros((0, COUNT), bool))
 
 
-def evidence_of(logs, weights=None, types=None):
-    cells = Cells("s", tuple(f"M{n}" for n in range(logs.shape[1])), np.exp(logs), types=types)
+def evidence_of(logs, weights=None):
+    cells = Cells("s", tuple(f"M{n}" for n in range(logs.shape[1])), np.exp(logs))
     return Evidence([cells], np.ones(logs.shape[1]) if weights is None else weights)
 
 
@@ -127,14 +127,6 @@ def test_each_planted_group_gets_one_stain(method, triples):
 def test_a_heavy_marker_is_served_first(method, heavy, triples):
     weights = np.where(np.arange(COUNT) == heavy, 8.2, 0.1)
     assert METHODS[method](evidence_of(triples, weights))(FREE, 1)[heavy]
-
-
-def test_cell_types_bring_in_the_marker_of_a_rare_type(triples):
-    rare = np.arange(len(triples)) < 30
-    triples[:, 8] = np.random.default_rng(1).normal(0, 0.3, len(triples)) + 2 * rare
-    types = np.where(rare, 2, triples[:, 0] > 0)
-    assert not METHODS["greedy"](evidence_of(triples))(FREE, 2)[8]
-    assert METHODS["greedy"](evidence_of(triples, types=types))(FREE, 2)[8]
 
 
 def test_each_pick_names_what_it_predicts_and_a_substitute(triples):

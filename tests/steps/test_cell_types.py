@@ -96,6 +96,24 @@ def test_the_design_names_the_marker_that_would_rescue_a_type(typed):
     assert page.index("also staining FOXP3 would rescue it") < page.index("Stain these")
 
 
+def test_with_no_size_the_panel_is_the_smallest_that_leaves_no_type_poor(pilot):
+    # Nothing can tell this type, so it must not draw markers in.
+    tables = {
+        name: t.assign(kind=t["kind"].mask(t.index % 40 == 0, "luck")) for name, t in pilot.items()
+    }
+    result = design(tables, cell_types="kind")
+    types, panel = (
+        result.cell_type_grades.set_index("cell_type"),
+        result.panel.set_index("marker_name"),
+    )
+    assert "FOXP3" in result.stain
+    assert "Ki67" not in result.stain
+    assert not {"CD3", "CD5"} <= set(result.stain)
+    assert types.index[types["grade"] == "poor"].tolist() == ["luck"]
+    assert not types.loc["luck", "within_reach"]
+    assert panel.loc["FOXP3", "cell_types"].startswith("Treg")
+
+
 def test_calls_are_as_sure_as_they_say(imputed, controls):
     calls = imputed.cell_types
     right = calls["cell_type"] == np.concatenate([table["kind"] for table in controls.values()])

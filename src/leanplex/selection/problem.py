@@ -10,6 +10,7 @@ from leanplex.cells.ranks import correlation_matrix, rank_scores, rank_shares, s
 from leanplex.cells.sample import Array, Cells, spaced_rows, thin_out
 from leanplex.cells.views import Views
 from leanplex.imputation.base import Imputer
+from leanplex.selection.recognition import Recognition
 
 CELLS = 40_000
 
@@ -47,6 +48,7 @@ class Evidence:
     """The pilot's cells, and the summaries of them that methods use. `weights` has mean 1.
 
     `estimator` is a network trained on all markers, for the methods that consult one.
+    `types` scores panels for the pilot's cell types, if it has any.
     """
 
     samples: Sequence[Cells]
@@ -54,6 +56,7 @@ class Evidence:
     seed: int = 0
     cells: int = CELLS
     estimator: Imputer | None = None
+    types: Recognition | None = None
 
     def views(self, most: int) -> Views:
         """What the estimator sees of at most so many cells."""

@@ -28,7 +28,11 @@ def stability(
             cells for unit in rng.integers(len(units), size=len(units)) for cells in units[unit]
         ]
         again = replace(
-            evidence, samples=drawn, seed=evidence.seed + turn + 1, cells=RESAMPLE_CELLS
+            evidence,
+            samples=drawn,
+            seed=evidence.seed + turn + 1,
+            cells=RESAMPLE_CELLS,
+            types=evidence.types and evidence.types.resampled(rng),
         )
         picks.append(method(again)(rules, size))
     return np.asarray(np.mean(picks, axis=0))

@@ -1,7 +1,9 @@
 """What a panel is worth for cell types, with every possible addition scored at once."""
 
 from collections.abc import Sequence
+from copy import copy
 from functools import lru_cache
+from typing import Self
 
 import numpy as np
 
@@ -34,29 +36,36 @@ class Recognition:
         self.starts = np.cumsum([0, *sizes[:-1]])
         self.stand_for = np.concatenate([s.stand_for for s in self.samples], dtype=np.float32)
         self.is_type = np.concatenate([s.types for s in self.samples])[:, None] == np.arange(types)
-        self.true = self.by_sample(self.is_type)
+        self.true = self.by_sample(self.is_type.astype(np.float32))
         self.leaning = (self.true.sum(axis=0).clip(1) / self.true.sum()) ** -LEANING
         patients = {sample.cells.patient or sample.cells.sample for sample in self.samples}
         self.share_weight = SHARE_WEIGHT * (len(patients) >= FEWEST_PATIENTS)
+        self.draws = np.ones(len(self.samples))
         self.counts = lru_cache(maxsize=1024)(self.count)
+
+    def resampled(self, rng: np.random.Generator) -> Self:
+        """With the samples drawn with replacement. The networks stay, and so do their counts."""
+        again, count = copy(self), len(self.samples)
+        again.draws = np.bincount(rng.integers(count, size=count), minlength=count)
+        return again
 
     def by_sample(self, values: Array) -> Array:
         return np.add.reduceat(values * self.stand_for[:, None], self.starts, axis=-2)
 
-    def count(self, panel: bytes) -> tuple[Array, Array, Array]:
+    def count(self, panel: bytes) -> Array:
         """Hits, calls and expected cells, each as added markers x samples x types."""
-        chances = np.concatenate([f.chances(np.frombuffer(panel, bool)) for f in self.folds], 1)
+        stained = np.frombuffer(panel, bool)
+        chances = np.concatenate([fold.chances(stained) for fold in self.folds], axis=1)
         calls = np.square(np.square(chances * self.leaning))
         calls /= calls.sum(axis=2, keepdims=True)
-        return self.by_sample(calls * self.is_type), self.by_sample(calls), self.by_sample(chances)
+        rows = np.where(stained, 0, np.cumsum(~stained))
+        return np.array(
+            [self.by_sample(part)[rows] for part in (calls * self.is_type, calls, chances)]
+        )
 
-    def additions(self, panel: Array, draws: Array | None = None) -> Array:
-        """Markers x types: each type's worth with that marker added to the panel.
-
-        `draws` says how often each of the samples counts, where the pilot is resampled.
-        """
-        hits, calls, expected = self.counts(panel.tobytes())
-        draws = np.ones(len(self.samples)) if draws is None else draws
+    def additions(self, panel: Array) -> Array:
+        """Markers x types: each type's worth with that marker added to the panel."""
+        (hits, calls, expected), draws = self.counts(panel.tobytes()), self.draws
         f1 = 2 * (draws @ hits) / (draws @ (calls + self.true) + 1e-9)
         cells, weights = self.true.sum(axis=1, keepdims=True), draws / draws.sum()
         true, imputed = (np.sqrt(counts / cells) for counts in (self.true, expected))
@@ -78,10 +87,10 @@ class Fold:
         self.weights = weights | {"first": passing[:, :width], "skip": passing[:, width:]}
 
     def chances(self, panel: Array) -> Array:
-        """Added markers x cells x types. Adding one of the panel's own changes nothing."""
+        """Cells x types for the panel itself, and then with each other marker added."""
         stained = self.none_stained + self.parts[panel].sum(axis=0)
         outputs = [
-            forward(self.weights, stained if inside else stained + part, lambda x: x.clip(0))
-            for inside, part in zip(panel, self.parts, strict=True)
+            forward(self.weights, stained + part, lambda sums: np.maximum(sums, 0, out=sums))
+            for part in (0, *(self.parts[marker] for marker in np.flatnonzero(~panel)))
         ]
         return exclusive(np.array(outputs))

@@ -1,5 +1,6 @@
 """Settle the panel's size: try the method's choice at every size, and apply the request."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +13,7 @@ from leanplex.selection.problem import Chooser, Evidence, Rules
 from leanplex.selection.random import random
 from leanplex.selection.request import Request
 from leanplex.selection.trial import Trial
+from leanplex.selection.type_trial import TypeTrial
 from leanplex.threads import in_parallel
 
 RANDOM_DRAWS = 20
@@ -31,7 +33,12 @@ def panels_by_size(choose: Chooser, rules: Rules) -> dict[int, Array]:
 
 
 def settle(
-    request: Request, choose: Chooser, rules: Rules, panels: dict[int, Array], trial: Trial
+    request: Request,
+    choose: Chooser,
+    rules: Rules,
+    panels: dict[int, Array],
+    trial: Trial,
+    types: TypeTrial | None,
 ) -> Array:
     if request.panel:
         return np.isin(trial.markers, list(request.panel))
@@ -41,6 +48,8 @@ def settle(
         return panels.get(request.size, ~rules.withhold)
     if request.target:
         return smallest_reaching(request.target, panels, trial)
+    if types:
+        return smallest_with_no_type_poor(rules, panels, types)
     return smallest_with_none_poor(rules, panels, trial)
 
 
@@ -69,10 +78,21 @@ def smallest_with_none_poor(rules: Rules, panels: dict[int, Array], trial: Trial
 
     starts = trial.each(lambda panel: panel | mendable(panel), panels.values(), "Trying each size")
     starts = sorted([*starts, ~rules.withhold], key=np.sum)[:3]
-    panel = min(map(mended, starts), key=np.sum)
+    return pruned(min(map(mended, starts), key=np.sum), rules, trial.poor)
+
+
+def smallest_with_no_type_poor(rules: Rules, panels: dict[int, Array], trial: TypeTrial) -> Array:
+    """The smaller of the method's first panel that loses no type, and one grown for that alone."""
+    sound = (p for p in track(panels.values(), "Trying each size") if not trial.lost(p).any())
+    starts = next(sound, ~rules.withhold), trial.mended(next(iter(panels.values()), rules.keep))
+    return min((pruned(panel, rules, trial.lost) for panel in starts), key=np.sum)
+
+
+def pruned(panel: Array, rules: Rules, poor: Callable[[Array], Array]) -> Array:
+    """Without the markers whose going makes nothing `poor`."""
     for marker in track(np.flatnonzero(panel & ~rules.keep), "Pruning the panel"):
         smaller = panel & (np.arange(len(panel)) != marker)
-        if smaller.any() and not (trial.poor(smaller) & ~trial.poor(panel)).any():
+        if smaller.any() and not (poor(smaller) & ~poor(panel)).any():
             panel = smaller
     return panel
 

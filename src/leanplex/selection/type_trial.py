@@ -10,6 +10,8 @@ from leanplex.trust.type_validation import TypedPilot, TypeValidation
 CELLS = 24_000
 MOST_HIDDEN = 0.9
 MOST_RESCUERS = 3
+# A type needs a stain if it loses this much of its worth without it.
+NEED = 0.15
 GRADES = ["grade", "share_grade"]
 
 
@@ -47,6 +49,21 @@ class TypeTrial:
         """The one further marker that does most for these types, if any is left."""
         worth, free = self.recognition.additions(panel)[:, types].sum(axis=1), self.allowed & ~panel
         return np.asarray(free & (np.arange(len(panel)) == np.where(free, worth, -np.inf).argmax()))
+
+    def mended(self, panel: Array) -> Array:
+        """The panel with markers added, one at a time, until no type is lost."""
+        while (lost := self.lost(panel)).any() and (self.allowed & ~panel).any():
+            panel = panel | self.helper(panel, lost)
+        return panel
+
+    def needing(self, panel: Array, marker: int) -> list[str]:
+        """The types that suffer without one of the panel's markers, the worst hit first."""
+        rest = panel & (np.arange(len(panel)) != marker)
+        if not rest.any():
+            return []
+        worth = self.recognition.additions(rest)
+        loss = worth[marker] - worth[rest.argmax()]
+        return [self.pilot.names[kind] for kind in np.argsort(-loss)[: (loss > NEED).sum()]]
 
     def rescuers(self, panel: Array, kind: int) -> list[str]:
         """The fewest markers found that bring one lost type back, or none if a few do not."""

@@ -25,7 +25,6 @@ from leanplex.report.pages import examples
 from leanplex.selection import DEFAULT_METHOD, METHODS
 from leanplex.selection.plan import staining_plan
 from leanplex.selection.request import Request
-from leanplex.selection.type_trial import TypeTrial
 from leanplex.steps.cell_images import similarity_of
 from leanplex.steps.design_panel import Choice, Recipe, choose_panel
 from leanplex.steps.design_pilot import Pilot, channel_names, read
@@ -34,7 +33,6 @@ from leanplex.steps.design_types import type_notes, type_table
 from leanplex.trust.check import Reference
 from leanplex.trust.model import Model
 from leanplex.trust.planning import cohort_plans
-from leanplex.trust.type_validation import TypedPilot, TypeValidation
 
 TABLES = ("panel", "curve", "plan", "channels", "cohorts")
 FILES = (
@@ -160,16 +158,10 @@ def compute(
     folds = list(dict.fromkeys(sample.imputer for sample in grading.held_out))
     final = recipe.new(recipe.imputer).fit_from(folds, cells)
     reference = Reference.fit(final, cells, grading.recovery())
-    types, type_grades, notes = None, None, []
-    if pilot.type_names:
-        confidence = grading.allowance.confidence
-        typed = TypedPilot.of(pilot.samples, pilot.type_names, pilot.gates, confidence, recipe.seed)
-        types, trial = (
-            TypeValidation.of(typed, choice.stain),
-            TypeTrial(typed, ~pilot.rules.withhold),
-        )
-        type_grades = type_table(types, trial, np.isin(cells[0].markers, choice.stain))
-        notes = type_notes(typed, [each.sample for each in cells], pilot.workflow)
+    types, type_grades, notes = choice.types, None, []
+    if types and choice.type_trial:
+        type_grades = type_table(types, choice.type_trial, np.isin(cells[0].markers, choice.stain))
+        notes = type_notes(types.pilot, [each.sample for each in cells], pilot.workflow)
     model = Model(
         describe(
             table, choice.curve, settings, validation.units, cells, type_grades, pilot.workflow

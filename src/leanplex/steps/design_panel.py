@@ -19,7 +19,9 @@ from leanplex.selection.problem import Evidence
 from leanplex.selection.reasons import reasons, stability
 from leanplex.selection.request import Request
 from leanplex.selection.trial import Fold, Trial
+from leanplex.selection.type_trial import TypeTrial
 from leanplex.steps.design_pilot import Pilot
+from leanplex.trust.type_validation import TypedPilot, TypeValidation
 from leanplex.trust.validation import Validation
 
 # How sure a grade must be. The more the pilot's own scores chose the panel, the more they flatter.
@@ -38,6 +40,8 @@ class Choice:
     vetoed: list[str]
     picks: pd.DataFrame
     validation: Validation
+    types: TypeValidation | None
+    type_trial: TypeTrial | None
     curve: pd.DataFrame
     by_size: pd.DataFrame
     spearman: Array
@@ -77,24 +81,40 @@ def choose_panel(pilot: Pilot, request: Request, recipe: Recipe, crop: Cropper) 
     estimator = None
     if network := METHODS[method].estimator:
         estimator = new(network).fit(units.samples, markers)
-    elif method == "greedy" and kind.guides_selection and samples[0].types is None:
+    elif method == "greedy" and kind.guides_selection and not pilot.type_names:
         estimator = new(kind, any_panel=True).fit(units.samples, markers)
 
-    evidence = Evidence(crop(samples), pilot.weights, recipe.seed, estimator=estimator)
-    choose = METHODS[method](evidence)
     confidence = GIVEN if request.panel else CHOSEN if request.size or request.rounds else SEARCHED
+    type_trial, types = None, None
+    if pilot.type_names:
+        typed = TypedPilot.of(samples, pilot.type_names, gates, confidence, recipe.seed)
+        type_trial = TypeTrial(typed, ~rules.withhold)
+    recognition = type_trial.recognition if type_trial else None
+    evidence = Evidence(
+        crop(samples), pilot.weights, recipe.seed, estimator=estimator, types=recognition
+    )
+    choose = METHODS[method](evidence)
     allowance = Allowance(gates.have_gain & units.one_slide, confidence)
     trial = Trial(folds, units, gates.threshold, allowance)
     panels = search.panels_by_size(choose, rules)
-    chosen = proposed = search.settle(request, choose, rules, panels, trial)
+    chosen = proposed = search.settle(request, choose, rules, panels, trial, type_trial)
+    while type_trial:
+        types = TypeValidation.of(type_trial.pilot, list(trial.markers[chosen]))
+        lost = type_trial.lost_in(types.scores)
+        if request.budgets or not lost.any() or (chosen | rules.withhold).all():
+            break
+        chosen = chosen | type_trial.helper(chosen, lost)
     while True:
         validation = recipe.validate(units, list(trial.markers[chosen]), gates, allowance)
         poor = np.isin(markers, validation.scores.query("grade == 'poor'").index) & ~rules.withhold
-        if request.budgets or not poor.any():
+        if request.budgets or types or not poor.any():
             break
         chosen = chosen | unlike_each_other(poor, evidence.spearman)
 
     picks, size = reasons(evidence, rules, chosen), int(chosen.sum())
+    if type_trial:
+        needs = (type_trial.needing(chosen, marker) for marker in np.flatnonzero(chosen))
+        picks["cell_types"] = list(map("; ".join, needs))
     if not request.panel and not chosen.all():
         # The method did not pick the markers that are stained only for being poor.
         forced = chosen & ~choose(rules, size)
@@ -106,6 +126,8 @@ def choose_panel(pilot: Pilot, request: Request, recipe: Recipe, crop: Cropper) 
         list(trial.markers[chosen & ~proposed]),
         picks,
         validation,
+        types,
+        type_trial,
         *search.curve(panels, chosen, evidence, rules, trial),
         evidence.spearman,
     )

@@ -21,7 +21,7 @@ from leanplex.trust.validation import Validation
 COLUMNS = [
     *("role", "score", "grade", "share_grade", "threshold", "gate", "gate_f1", "score_low"),
     *("gate_f1_low", "share_spearman", "share_spearman_low", "worth", "positive_share"),
-    *("zero_share", "predicts", "stability", "substitute"),
+    *("zero_share", "predicts", "stability", "substitute", "cell_types"),
 ]
 
 
@@ -80,15 +80,19 @@ def how_chosen(request: Request, method: str, choice: Choice) -> list[str]:
         notes = [f"The panel is the {method} choice for {budget}."]
     elif request.target:
         notes = [f"The panel is the smallest found with a mean Spearman of {request.target}."]
+    elif choice.types:
+        notes = [
+            "No size was given, so the panel is the smallest found that leaves no cell type poor, "
+            "of those that all markers would bring back."
+        ]
     else:
         notes = [
             "No size was given, so the panel is the smallest found that recovers every withheld "
             "marker well enough: none is poor."
         ]
     if choice.vetoed:
-        notes.append(
-            f"Also stained, for being poor in cross-validation: {listed(choice.vetoed, 12)}."
-        )
+        why = "since a type was" if choice.types else "for being"
+        notes.append(f"Also stained, {why} poor in cross-validation: {listed(choice.vetoed, 12)}.")
     if not len(choice.validation.scores):
         notes.append("No marker is withheld. Give --size or --rounds to see what a budget costs.")
     return notes + how_graded(choice.validation)
