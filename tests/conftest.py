@@ -83,13 +83,19 @@ def cli(monkeypatch, capsys):
     return run
 
 
-@pytest.fixture
-def page():
-    """A page in headless Chromium."""
+@pytest.fixture(scope="module")
+def chromium():
     from playwright.sync_api import sync_playwright
 
-    chromium = shutil.which("chromium") or pytest.skip("chromium is not on the PATH")
+    path = shutil.which("chromium") or pytest.skip("chromium is not on the PATH")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
-        yield browser.new_page(viewport={"width": 1280, "height": 900})
+        browser = playwright.chromium.launch(executable_path=path)
+        yield browser
         browser.close()
+
+
+@pytest.fixture
+def page(chromium):
+    """A page in headless Chromium."""
+    with chromium.new_page(viewport={"width": 1280, "height": 900}) as opened:
+        yield opened

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from reading import boxes, opened, squares
 
 import leanplex
 from leanplex import InputError
@@ -195,3 +196,16 @@ def test_compare_finds_the_planted_difference_in_a_type(source, new, model):
     assert b_cells["difference"] == pytest.approx(np.diff(planted.mean(axis=1))[0], abs=0.01)
     assert b_cells["q_value"] < 0.01
     assert (b_cells["source"], b_cells["group_stained"]) == ("imputed", 8)
+
+
+@pytest.mark.slow
+def test_cell_types_have_their_own_grid_and_their_misses_head_the_page(page, model, tmp_path):
+    new = {"a": patient(100), "b": patient(101, more_b_cells=0.2)}
+    leanplex.impute(reduced(new), model, tmp_path / "impute")
+    assert boxes(opened(page, tmp_path / "impute"))["These cell types do not come back"] == ["Treg"]
+    heads = page.locator(".grid").first.locator("thead th").all_inner_texts()
+    assert {"B\ncells good", "Treg\ncells poor"} <= {head.rpartition("\n")[0] for head in heads}
+    new["b"] = new["b"].replace({"kind": {"B": "Unknown"}})
+    leanplex.evaluate(new, model, tmp_path / "evaluate", cell_types="kind")
+    assert "far off in 1 of 2 samples" in opened(page, tmp_path / "evaluate").inner_text("h1")
+    assert [squares(page)[sample, "B"][0] == "poor" for sample in "ab"] == [False, True]

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from playwright.sync_api import expect
+from reading import boxes, opened, squares, table_under
 
 import leanplex
 from leanplex.evaluation.grades import GRADES
@@ -25,38 +26,6 @@ ODD = {
 A4 = {"width": 718, "height": 1000}
 
 
-def opened(page, folder):
-    """Open a report, and check that it is whole and asks for nothing else."""
-    asked, address = [], (folder / "report.html").as_uri()
-    page.on("request", lambda request: asked.append(request.url))
-    page.goto(address)
-    assert [url for url in asked if not url.startswith("data:")] == [address]
-    assert page.evaluate("[...document.images].every(image => image.naturalWidth > 100)")
-    assert page.title().startswith("Leanplex")
-    return page
-
-
-def boxes(page):
-    """What each coloured box lists, by its heading."""
-    texts = page.locator(".box > p:first-child").all_inner_texts()
-    return {text.split(": ")[0]: text.partition(": ")[2].split(", ") for text in texts}
-
-
-def table_under(page, heading):
-    rows = page.locator(f"xpath=//h2[.='{heading}']/following::table[1]//tr")
-    head, *body = rows.evaluate_all("rows => rows.map(r => [...r.cells].map(c => c.innerText))")
-    return pd.DataFrame(body, columns=head).set_index(head[0])
-
-
-def squares(page):
-    """The class and the lines of each square of the grids, by sample and name."""
-    read = """squares => squares.map(square => [
-        square.parentNode.cells[0].innerText,
-        square.closest('table').rows[0].cells[square.cellIndex].firstChild.data,
-        square.className, ...square.innerText.split('\\n')])"""
-    return {(s, name): rest for s, name, *rest in page.locator(".grid td").evaluate_all(read)}
-
-
 def mislabelled(table):
     return table.rename(columns={"DNA1": "CD20", "CD20": "PanCK", "PanCK": "CD3", "CD3": "DNA1"})
 
@@ -72,7 +41,7 @@ def reports(unseen, budget_model, tmp_path_factory):
 def test_the_design_report_opens_with_the_answer(page, budget_model):
     report = opened(page, budget_model.parent)
     assert report.inner_text("h1") == "Stain 6 of 15 markers, in 2 rounds"
-    assert report.locator(".box").first.inner_text().startswith("These do not come back: Ki67, AFP")
+    assert report.inner_text(".box.poor").startswith("These do not come back: Ki67, AFP")
     assert report.locator("th").all_inner_texts()[:2] == ["round", "DAPI"]
     panel = pd.read_csv(budget_model.parent / "panel.csv", index_col=0).dropna(subset="grade")
     cells = table_under(report, "Withheld markers, cell by cell").loc[panel.index]

@@ -29,6 +29,7 @@ def evaluate_page(
     metrics, by_sample = evaluation["metrics"], evaluation["sample_metrics"]
     overall = metrics[metrics["group"] == "all"].set_index("marker_name")
     stain, written = description.having("stain"), description.having("impute")
+    types = evaluation["cell_type_shares"]
     groups = metrics.groupby("group", sort=False)[GROUP_MEANS].mean()
     render(
         folder,
@@ -43,7 +44,8 @@ def evaluate_page(
         far=FAR_OFF,
         fewest_samples=FEWEST_PATIENTS,
         overall=overall.reset_index(),
-        grid=grid_of(by_sample),
+        grid=grid_of(by_sample, "marker_name"),
+        type_grid=None if types is None else grid_of(types, "cell_type"),
         groups=groups.astype({"samples": int}).reset_index(),
     )
 
@@ -57,16 +59,16 @@ def with_misses(overall: pd.DataFrame, column: str) -> dict[str, str]:
     return grades
 
 
-def grid_of(by_sample: pd.DataFrame) -> Grid:
+def grid_of(by_sample: pd.DataFrame, column: str) -> Grid:
     rows: dict[str, dict[str, Square]] = defaultdict(dict)
     for row in by_sample.to_dict("records"):
         true, low, high = row["true_share"], row["low"], row["high"]
         kind = "good" if low <= true <= high else "unchecked" if pd.isna(low) else "fair"
-        rows[row["sample"]][row["marker_name"]] = Square.of_share(
+        rows[row["sample"]][row[column]] = Square.of_share(
             "poor" if row["far_off"] else kind,
             row["imputed_share"],
             low,
             high,
             f"stained {percent(true)}",
         )
-    return Grid(dict.fromkeys(by_sample["marker_name"], ""), rows).troubled_first("poor", "fair")
+    return Grid(dict.fromkeys(by_sample[column], ""), rows).troubled_first("poor", "fair")

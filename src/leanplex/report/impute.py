@@ -1,7 +1,7 @@
 """report.html for `impute`. All that it says of grades comes from the samples' own records."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -23,18 +23,19 @@ def impute_page(folder: Path, data: str, description: Description, result: Recor
     sound = [check for check in done if is_sound(check)]
     imputed, stained = (shares[shares["source"] == kind] for kind in ("imputed", "measured"))
     types, markers = (imputed[imputed["kind"] == kind] for kind in ("cell_type", "marker"))
-    cell_grades = cell_grades_of(sound)
+    cell_grades = by_name({check["sample"]: written_grades(check) for check in sound})
+    type_grades = by_name({check["sample"]: check["cell_type_grades"] for check in sound})
     written = [name for check in done for name in check["imputed"]]
     grids = {
-        "Cell types": grid_of(types, [], done, {}),
+        "Cell types": grid_of(types, [], done, type_grades),
         "Imputed markers": grid_of(markers, written, done, cell_grades),
         "Stained markers": grid_of(stained, [], done, {}),
     }
-    share_grades = {
-        name: {check["sample"]: grid.rows[check["sample"]][name].kind for check in sound}
+    share_grades = [
+        (name, {check["sample"]: grid.rows[check["sample"]][name].kind for check in sound})
         for grid in (grids["Cell types"], grids["Imputed markers"])
         for name in grid.columns
-    }
+    ]
     render(
         folder,
         "impute",
@@ -45,8 +46,9 @@ def impute_page(folder: Path, data: str, description: Description, result: Recor
         sound=sound,
         failures=result["failures"],
         notes=result["notes"],
-        graded=by_usual_grade(cell_grades),
-        share_graded=by_usual_grade(share_grades if len(shares) else {}),
+        graded=by_usual_grade(cell_grades.items()),
+        poor_types=by_usual_grade(type_grades.items())["poor"],
+        share_graded=by_usual_grade(share_grades if len(shares) else []),
         fallback=shares["name"][shares["gate"] == "fallback"].unique().tolist(),
         grids=grids if len(shares) else {},
         samples=samples_table(checks, result["failures"]),
@@ -58,11 +60,16 @@ def is_sound(check: Record) -> bool:
     return bool(check["status"] == "imputed" and check["checked"])
 
 
-def cell_grades_of(checks: Sequence[Record]) -> Grades:
+def written_grades(check: Record) -> dict[str, str]:
+    """By the names of the columns, which may have a suffix."""
+    return dict(zip(check["imputed"], check["grades"].values(), strict=True))
+
+
+def by_name(by_sample: Mapping[str, Mapping[str, str]]) -> Grades:
     grades: dict[str, dict[str, str]] = defaultdict(dict)
-    for check in checks:
-        for name, grade in zip(check["imputed"], check["grades"].values(), strict=True):
-            grades[name][check["sample"]] = grade
+    for sample, own in by_sample.items():
+        for name, grade in own.items():
+            grades[name][sample] = grade
     return dict(grades)
 
 
@@ -70,10 +77,10 @@ def usual(grades: Mapping[str, str]) -> str:
     return max(WORST_FIRST, key=Counter(grades.values()).__getitem__)
 
 
-def by_usual_grade(grades: Grades) -> dict[str, list[str]]:
+def by_usual_grade(grades: Iterable[tuple[str, Mapping[str, str]]]) -> dict[str, list[str]]:
     """Each name under one grade alone, with a count where some samples have another."""
     names: dict[str, list[str]] = {grade: [] for grade in WORST_FIRST}
-    for name, own in grades.items():
+    for name, own in grades:
         if count := [*own.values()].count(grade := usual(own)):
             names[grade].append(name + f" (in {count} of {len(own)} samples)" * (count < len(own)))
     return names

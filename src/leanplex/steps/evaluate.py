@@ -127,7 +127,7 @@ def evaluate(
             types = own.merge(types.drop(columns="cells"), how="left", on="cell_type")
         elif model.types:
             notes.append("To score the cell types too, give the true ones with --cell-types.")
-        misses = far_off(by_sample, model)
+        misses = far_off(by_sample, type_shares, model)
         cautions += far_off_notes(misses)
         notes = cautions + notes + gate_notes(model, withheld, gates)
         similarity = similarity_of(model.imputer, cells, withheld, crop)
@@ -220,21 +220,27 @@ def metrics_of(
     return metrics
 
 
-def far_off(by_sample: pd.DataFrame, model: Model) -> pd.DataFrame:
-    """Misses in what `impute` would write."""
-    claimed = [
-        m.name for m in model.description.markers if {m.grade, m.share_grade} & {"good", "fair"}
-    ]
-    return by_sample[by_sample["far_off"] & by_sample["marker_name"].isin(claimed)]
+def far_off(markers: pd.DataFrame, types: pd.DataFrame | None, model: Model) -> pd.DataFrame:
+    """Each sample's misses, by `name`, in the markers and types that the model vouches for."""
+    misses = []
+    for rows, column, known in (
+        (types, "cell_type", model.description.cell_types),
+        (markers, "marker_name", model.description.markers),
+    ):
+        claimed = [one.name for one in known if {one.grade, one.share_grade} & {"good", "fair"}]
+        if rows is not None:
+            wrong = rows[rows["far_off"] & rows[column].isin(claimed)]
+            misses.append(wrong.rename(columns={column: "name"}))
+    return pd.concat(misses)
 
 
 def far_off_notes(rows: pd.DataFrame) -> list[str]:
     misses = [
-        f"{row.marker_name} in {row.sample} "
+        f"{row.name} in {row.sample} "
         f"({percent(row.true_share)} stained, {percent(row.imputed_share)} imputed)"
         for row in rows.itertuples()
     ]
-    return [f"The share of positive cells is far off for {listed(misses, 6)}."] if misses else []
+    return [f"The share is far off for {listed(misses, 6)}."] if misses else []
 
 
 def without_pilot(samples: list[Cells], model: Model) -> tuple[list[Cells], bool, list[str]]:

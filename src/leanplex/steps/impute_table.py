@@ -258,6 +258,7 @@ def check_record(
     check = imputed.check
     grades = {marker: job.grades(marker)["grade"] for marker in markers}
     grades |= dict.fromkeys(check.turned_poor, "poor")
+    types = imputed.calls.types.grades if imputed.calls and imputed.calls.types else ()
     return {
         "sample": part.cells.sample,
         "status": "refused" if refused else "forced" if check.problems else "imputed",
@@ -266,6 +267,7 @@ def check_record(
         "imputed": [] if refused else [marker + job.suffix for marker in markers],
         # Too few cells to check are too few to grade.
         "grades": grades if check.checked else dict.fromkeys(grades),
+        "cell_type_grades": dict(zip(job.model.description.type_names, types, strict=True)),
         "stained": job.stains,
         "failed": list(job.failed),
         "measured_and_kept": list(measured),
