@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -11,11 +12,11 @@ from leanplex.cells import views as view
 from leanplex.cells.ranks import column_means, spearman
 from leanplex.cells.sample import Array, Cells, spaced_rows
 from leanplex.cells.views import Views
-from leanplex.imputation.base import Imputer
-from leanplex.trust.scales import CELLS, FEWEST_CELLS, log_quantiles, other_scale
+from leanplex.imputation.base import Estimate, Imputer
+from leanplex.trust.scales import CELLS, FEWEST_CELLS, log_quantiles, other_scale, varies
 from leanplex.trust.signature import Signature, traits
 
-__all__ = ["FEWEST_CELLS", "ONE_SLIDE_TRUST", "Check", "Fault", "Objection", "Reference"]
+__all__ = ["FEWEST_CELLS", "ONE_SLIDE_TRUST", "Check", "Fault", "Objection", "Reference", "Signs"]
 
 COLLAPSE = 0.25
 # Regions of one slide show none of the shift between slides.
@@ -56,6 +57,7 @@ class Check:
     pilot_recovery: dict[str, float | None] = field(default_factory=dict)
     gains: dict[str, float] = field(default_factory=dict)
     missing_values: dict[str, int] = field(default_factory=dict)
+    faulty_stains: dict[str, str] = field(default_factory=dict)
     turned_poor: list[str] = field(default_factory=list)
     out_of_register: list[dict[str, object]] = field(default_factory=list)
 
@@ -75,6 +77,35 @@ class Check:
         """Its part of check.json."""
         fields = {name: value for name, value in vars(self).items() if name != "objections"}
         return {"checked": self.checked, "problems": self.problems, "faults": self.faults} | fields
+
+
+@dataclass(frozen=True, eq=False)
+class Signs:
+    """What the stains show in an excerpt of a sample. NaN where it has too few cells to tell.
+
+    `expected` is the spread of each stain's level as the others predict it: it is small where
+    they see no positive cells.
+    """
+
+    stained: Cells
+    views: Views
+    recovery: Array
+    expected: Array
+
+    @classmethod
+    def of(cls, imputer: Imputer, stained: Cells, views: Views) -> Self:
+        if len(stained) < FEWEST_CELLS:
+            return cls(stained, views, *np.full((2, len(imputer.panel)), np.nan))
+        order, level = predicted_by_the_others(imputer, views)
+        return cls(stained, views, recovery_of(views, order), level.std(axis=0))
+
+    @property
+    def checked(self) -> bool:
+        return len(self.stained) >= FEWEST_CELLS
+
+    @cached_property
+    def traits(self) -> Array:
+        return traits(self.stained, self.views)
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,22 +129,18 @@ class Reference:
             Signature.fit(imputer, stained),
         )
 
-    def check(self, imputer: Imputer, cells: Cells, views: Views) -> Check:
-        rows = spaced_rows(len(cells), CELLS)
-        stained, views = cells.take(rows).only(imputer.panel), views.take(rows)
+    def check(self, imputer: Imputer, signs: Signs) -> Check:
+        """What can be said of the sample as a whole."""
+        stained, recovery = signs.stained, signs.recovery
         scale = imputer.scale_of(imputer.panel)
         problems, signed = [], bool(scale.floor.any())
         if why := other_scale(stained, self.quantiles, signed=signed, than="the pilot"):
             problems.append(Objection(Fault.OTHER_SCALE, f"the intensity scales differ: {why}"))
-        if len(cells) < FEWEST_CELLS:
-            return Check(len(cells), problems)
-        recovery = hide_and_recover(imputer, views)
+        if not signs.checked:
+            return Check(len(stained), problems)
         both = ~np.isnan(recovery + self.recovery)
         here, there = (scores[both].clip(0) for scores in (recovery, self.recovery))
-        if not problems and self.signature.mislabelled(traits(stained, views)):
-            why = "its columns fit the pilot better under other names, as if mislabelled"
-            problems.append(Objection(Fault.MISLABELLED, why))
-        if not views.markers[:, view.RANK].any():
+        if not varies(stained.intensities).any():
             problems.append(Objection(Fault.NO_STAIN, "no stained marker varies between its cells"))
         elif both.sum() > 2 and there.mean() > 0.15 and here.mean() < COLLAPSE * there.mean():
             why = (
@@ -130,7 +157,7 @@ class Reference:
 
         gains = (float(f"{gain:.3g}") for gain in np.exp(scale.log_gains(stained.intensities)))
         return Check(
-            len(cells),
+            len(stained),
             problems,
             round(float(trust), 3),
             by_marker(recovery),
@@ -141,9 +168,15 @@ class Reference:
 
 def hide_and_recover(imputer: Imputer, views: Views) -> Array:
     """Hide each stained marker in turn, and score its prediction from the rest."""
-    truth = np.where(views.present, views.markers[:, view.RANK], np.nan)
+    return recovery_of(views, predicted_by_the_others(imputer, views).order)
 
-    def guess(marker: str) -> Array:
-        return imputer.estimate(views.showing(np.array(imputer.panel) != marker), [marker]).order
 
-    return spearman(truth, np.hstack(imputer.each(guess, imputer.panel)))
+def predicted_by_the_others(imputer: Imputer, views: Views) -> Estimate:
+    def guess(marker: str) -> Estimate:
+        return imputer.estimate(views.showing(np.array(imputer.panel) != marker), [marker])
+
+    return Estimate(*map(np.hstack, zip(*imputer.each(guess, imputer.panel), strict=True)))
+
+
+def recovery_of(views: Views, order: Array) -> Array:
+    return spearman(np.where(views.present, views.markers[:, view.RANK], np.nan), order)

@@ -23,11 +23,14 @@ CELLS = 2000
 SHUFFLES = 500
 # What slides differ by in each trait even when the pilot shows less, in the order of `traits`.
 SLACK = np.array([0.05, 0.25, 0.4, 0.15, 0.15, 0.08, 0.08, 0.4])
+ZEROS, CONTRAST, BRIGHTNESS = -8, -7, -1
 CORRELATION_SLACK = 0.1
 BETTER_SHUFFLES = 0.025
 CLEARLY_BETTER = 1.0
 SWAPS = 8
 FAR_BETTER, DECISIVE = 1.3, 4.0
+# How much brightness may add to the evidence for a swap that the other traits already point to.
+BRIGHTNESS_BONUS = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,9 +68,7 @@ class Signature:
         pairs = np.array(list(combinations(movable, 2)))
         pairs = pairs[spaced_rows(len(pairs), SHUFFLES)]
         for _ in range(SWAPS):
-            swaps = np.tile(order, (len(pairs), 1))
-            np.put_along_axis(swaps, pairs, order[pairs[:, ::-1]], axis=1)
-            options = np.vstack([order, swaps])
+            options = np.vstack([order, swapped(order, pairs)])
             misfits = self.misfits(observed, options)
             order = options[misfits.argmin()]
             if not misfits.argmin():
@@ -76,15 +77,25 @@ class Signature:
 
     def mislabelled(self, observed: Array) -> bool:
         """Brightness can speak for the given names, but never against them."""
-        blind = observed.copy()
-        blind[:, -1] = np.nan
-        return self.fits_better_renamed(observed) and self.fits_better_renamed(blind)
+        return self.fits_better_renamed(observed) and self.fits_better_renamed(blind(observed))
+
+    def swaps(self, observed: Array) -> tuple[Array, Array, Array]:
+        """Each pair of stains, how far their swap lowers the misfit, and the mean that is left."""
+        count = len(observed)
+        pairs = np.array(list(combinations(movable_of(observed), 2)), np.intp).reshape(-1, 2)
+        orders = np.vstack([np.arange(count), swapped(np.arange(count), pairs)])
+        batches = [orders[start : start + SHUFFLES] for start in range(0, len(orders), SHUFFLES)]
+        whole, dim = (
+            np.concatenate([self.misfits(traits, batch) for batch in batches])
+            for traits in (observed, blind(observed))
+        )
+        gains = dim[0] - dim[1:]
+        gains = np.minimum(whole[0] - whole[1:], gains + BRIGHTNESS_BONUS * (gains > 0))
+        return pairs, gains, dim[1:] / (count * (len(SLACK) + count / 2))
 
     def fits_better_renamed(self, observed: Array) -> bool:
         """True if many shuffles of the names fit better, or one fits far better."""
-        given = np.arange(len(observed))
-        # A marker that is constant or missing has no traits, so no other name would suit it.
-        movable = given[~np.isnan(observed).all(axis=1)]
+        given, movable = np.arange(len(observed)), movable_of(observed)
         if len(movable) < 2:
             return False
         orders = np.tile(given, (SHUFFLES, 1))
@@ -94,6 +105,25 @@ class Signature:
             return True
         best = self.least_misfit(observed, orders[misfits.argmin()], movable)
         return bool(misfits[0] > FAR_BETTER * best + DECISIVE)
+
+
+def swapped(order: Array, pairs: Array) -> Array:
+    """A copy of `order` for each pair, in which that pair has changed places."""
+    orders = np.tile(order, (len(pairs), 1))
+    np.put_along_axis(orders, pairs, order[pairs[:, ::-1]], axis=1)
+    return orders
+
+
+def movable_of(observed: Array) -> Array:
+    """A marker that is constant or missing has no traits, so no other name would suit it."""
+    return np.flatnonzero(~np.isnan(observed).all(axis=1))
+
+
+def blind(observed: Array) -> Array:
+    """Without the one trait that a gain changes."""
+    observed = observed.copy()
+    observed[:, BRIGHTNESS] = np.nan
+    return observed
 
 
 def traits(stained: Cells, views: Views) -> Array:
