@@ -7,6 +7,7 @@ from leanplex.errors import InputError
 
 if TYPE_CHECKING:
     from leanplex.io.model_file import load_model, save_model
+    from leanplex.steps.adapt import adapt
     from leanplex.steps.compare import compare
     from leanplex.steps.demo import demo
     from leanplex.steps.design import design
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "InputError",
+    "adapt",
     "compare",
     "demo",
     "design",

@@ -170,8 +170,8 @@ def test_other_gains_and_an_all_negative_marker_are_no_reason_to_refuse(budget_m
     plain = leanplex.impute(table, budget_model).table
     gained = table.assign(CD3=table["CD3"] * 21, SMA=table["SMA"] / 8)
     assert leanplex.impute(gained, budget_model).table["CD5"].corr(plain["CD5"], "spearman") > 0.99
-    for negative in (0, np.random.default_rng(0).normal(300, 10, len(table))):
-        assert not leanplex.impute(table.assign(CD20=negative), budget_model).refused
+    core = simulate_core(9)
+    assert not leanplex.impute(cut(budget_model, core.table[core.types != "B cell"]), budget_model).refused
 
 
 def test_unrelated_cells_are_refused(model, cut):

@@ -94,6 +94,13 @@ class ByMarker:
     def of(self, markers: Rows | int) -> Self:
         return type(self)(**{name: values[markers] for name, values in vars(self).items()})
 
+    def replacing(self, markers: Array, other: Self) -> Self:
+        """With the rows of these markers taken from `other`, which has no further ones."""
+        arrays = {name: np.array(values) for name, values in vars(self).items()}
+        for name, values in arrays.items():
+            values[markers] = getattr(other, name)
+        return type(self)(**arrays)
+
 
 def as_slice(rows: Array) -> Rows:
     """Rising rows as a slice if they have no gap, so that taking them copies nothing."""

@@ -13,6 +13,7 @@ from typer import Option
 import leanplex
 from leanplex import progress
 from leanplex.cli import (
+    adapt,
     compare,
     design,
     evaluate,
@@ -63,6 +64,7 @@ def demo(out: options.Out = Path("leanplex-demo"), overwrite: options.Overwrite 
 
 
 app.add_typer(design.app)
+app.add_typer(adapt.app)
 app.add_typer(impute.app)
 app.add_typer(compare.app)
 app.add_typer(evaluate.app)

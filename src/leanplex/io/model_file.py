@@ -19,6 +19,7 @@ from leanplex.cells.scaling import Scale
 from leanplex.errors import InputError
 from leanplex.evaluation.gates import Gates
 from leanplex.imputation import IMPUTERS
+from leanplex.imputation.adapted import AdaptedImputer
 from leanplex.io.output.folder import checksum
 from leanplex.limits import MOST_MARKERS, MOST_MODEL_BYTES
 from leanplex.trust.calibration import Calibration
@@ -105,8 +106,9 @@ def save_model(model: Model, path: Path) -> None:
         "signature": vars(model.reference.signature),
     }
     description = model.description.model_dump(exclude_unset=True)
-    if caller := model.caller:
+    if model.caller or "batch" in parts:
         description["format"] = 2
+    if caller := model.caller:
         parts |= {
             "gates": vars(caller.gates),
             "classifier": caller.positives.weights,
@@ -167,13 +169,14 @@ def load_model(path: Path | str) -> Model:
         markers = [marker.name for marker in description.markers]
         if not len(markers) == len(set(markers)) == len(parts["scale"]["centre"]) <= MOST_MARKERS:
             raise ValueError("markers do not fit the arrays")
+        imputer = IMPUTERS[description.imputer].restore(markers, description.having("stain"), parts)
         model = Model(
             description,
-            IMPUTERS[description.imputer].restore(markers, description.having("stain"), parts),
+            AdaptedImputer.around(imputer, parts) if "batch" in parts else imputer,
             Intervals(**parts["intervals"]),
             Reference(**parts["reference"], signature=Signature(**parts["signature"])),
             Reliance(**parts["reliance"]),
-            load_caller(description, parts) if described["format"] > 1 else None,
+            load_caller(description, parts) if "gates" in parts else None,
             load_types(description, parts) if description.cell_types else None,
         )
     if model.imputer.needs_pixels:
