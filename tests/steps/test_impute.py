@@ -13,7 +13,7 @@ import pytest
 
 import leanplex
 from leanplex import InputError
-from leanplex.simulation import write_tma
+from leanplex.simulation import simulate_core, write_tma
 
 TABLE = "quantification/9--simulated_cell.csv"
 
@@ -171,7 +171,9 @@ def test_other_gains_and_an_all_negative_marker_are_no_reason_to_refuse(budget_m
     gained = table.assign(CD3=table["CD3"] * 21, SMA=table["SMA"] / 8)
     assert leanplex.impute(gained, budget_model).table["CD5"].corr(plain["CD5"], "spearman") > 0.99
     core = simulate_core(9)
-    assert not leanplex.impute(cut(budget_model, core.table[core.types != "B cell"]), budget_model).refused
+    assert not leanplex.impute(
+        cut(budget_model, core.table[core.types != "B cell"]), budget_model
+    ).refused
 
 
 def test_unrelated_cells_are_refused(model, cut):

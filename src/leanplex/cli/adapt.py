@@ -25,6 +25,7 @@ def adapt(
     model: options.ModelFile,
     out: options.Out,
     gates: options.Gates = None,
+    cell_types: options.CellTypes = None,
     force: Annotated[bool, Option("--force", help="Use controls that fail the check.")] = False,
     samples: options.Samples = None,
     markers: options.Markers = None,
@@ -38,6 +39,7 @@ def adapt(
         model,
         out,
         gates=gates,
+        cell_types=cell_types,
         force=force,
         samples=samples,
         markers=markers,
@@ -48,5 +50,8 @@ def adapt(
     withheld = result.panel[result.panel["role"] != "stain"].sort_values("score", ascending=False)
     shown = ["marker_name", "pilot_grade", "grade", "spearman_before", "spearman_after"]
     printing.show_table(withheld[[*shown, "share_grade"]])
+    if result.cell_type_grades is not None:
+        shown = ["cell_type", "pilot_grade", "grade", "f1_before", "f1_after", "share_grade"]
+        printing.show_table(result.cell_type_grades[shown])
     printing.show_notes(result.notes)
     printing.out.print(f"Wrote {out}. Impute this batch with {out / 'model.leanplex'}.")

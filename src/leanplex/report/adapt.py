@@ -23,6 +23,7 @@ def adapt_page(folder: Path, data: str, adapted: Mapping[str, Any], controls: Co
         **promises(adapted["model"].description),
         notes=adapted["notes"],
         withheld=withheld,
+        types=adapted["cell_type_grades"],
         controls=pd.DataFrame({"control": c.sample, "cells": len(c)} for c in controls.samples),
         change_figure=before_and_after(withheld[withheld["adapted"]]),
     )

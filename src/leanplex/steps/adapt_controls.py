@@ -11,7 +11,8 @@ from leanplex.evaluation.scores import FEWEST_CELLS as FEWEST_IN_CONTROL
 from leanplex.io.images.cropping import Cropper
 from leanplex.io.project.opening import Project
 from leanplex.io.sheets.base import Sheet
-from leanplex.steps.cohort import read_samples, with_given_gates, with_panel_crops
+from leanplex.steps.cohort import read_samples, with_given_gates, with_panel_crops, with_true_types
+from leanplex.trust.batch_shares import batch_gates
 from leanplex.trust.check import FEWEST_CELLS, Fault
 from leanplex.trust.controls import Controls
 from leanplex.trust.examination import examine
@@ -37,7 +38,15 @@ class Batch:
     notes: list[str]
 
 
-def read(project: Project, model: Model, gates: Sheet | None, crop: Cropper, force: bool) -> Batch:
+def read(
+    project: Project,
+    model: Model,
+    crop: Cropper,
+    *,
+    gates: Sheet | None,
+    cell_types: Sheet | None,
+    force: bool,
+) -> Batch:
     found = [cells for _, cells in read_samples(project, model)]
     usable, notes = [cells for cells in found if len(cells) >= FEWEST_IN_CONTROL], []
     if sum(map(len, usable)) < FEWEST_CELLS:
@@ -57,6 +66,15 @@ def read(project: Project, model: Model, gates: Sheet | None, crop: Cropper, for
         require_stained(model, cells, [m for m in model.withheld if m in cells.markers])
     samples, dead = without_dead_stains([cells.only(model.imputer.markers) for cells in usable])
     controls = Controls.of(samples)
+    if model.types and model.caller:
+        # A field's own background would move its gates, so all of them get the batch's.
+        moved = batch_gates(model.caller.gates, controls, model.imputer.markers).threshold
+        shared = dict(zip(model.imputer.markers, moved.tolist(), strict=True))
+        gated = [replace(cells, gates=shared | dict(cells.gates)) for cells in samples]
+        typed, _ = with_true_types(gated, project, model, cell_types)
+        controls = Controls.of(
+            [replace(c, types=t.types) for c, t in zip(samples, typed, strict=True)]
+        )
     markers = adaptable(controls, model.withheld)
     if not markers:
         raise InputError(

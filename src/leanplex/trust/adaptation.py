@@ -13,7 +13,8 @@ from leanplex.evaluation.grades import Allowance
 from leanplex.evaluation.scores import Comparison, f1_of, ratio
 from leanplex.imputation.base import Estimate
 from leanplex.trust.batch_grades import weighed, weighed_shares
-from leanplex.trust.batch_shares import BatchShares, batch_gates, batch_stains, part_means
+from leanplex.trust.batch_shares import BatchShares, batch_gates, batch_stains
+from leanplex.trust.batch_types import batch_types
 from leanplex.trust.batch_values import BatchValues
 from leanplex.trust.calibration import Calibration
 from leanplex.trust.calls import Caller
@@ -31,6 +32,7 @@ class Adaptation:
     model: Model
     gates: Gates
     scores: pd.DataFrame
+    type_scores: pd.DataFrame | None
 
     @classmethod
     def of(cls, pilot: Model, controls: Controls, markers: list[str], trust: float) -> Self:
@@ -51,7 +53,7 @@ class Adaptation:
             stains = batch_stains(pilot.caller.positives.stains, gates, controls)
             shares = BatchShares.fit(pilot.caller.positives, stains, controls, labels)
             grading = grading.calling(shares.held_out[:, columns])
-            true, imputed = (by_sample(s, controls) for s in (shares.true, shares.held_out))
+            true, imputed = map(controls.by_sample, (shares.true, shares.held_out))
             calibrated = calibration(grading, positive, controls)
             caller = Caller(
                 gates,
@@ -67,6 +69,10 @@ class Adaptation:
                 [marker.share_grade for marker in described],
             ).set_index(grading.scores.index)
 
+        types, type_scores = None, None
+        if pilot.types:
+            known = pilot.description.cell_types
+            types, type_scores = batch_types(pilot.types, known, gates, controls)
         own = grading.intervals([controls.cells], values.imputer.scale_of(markers))
         model = replace(
             pilot,
@@ -77,6 +83,7 @@ class Adaptation:
             ),
             reliance=with_columns(pilot.reliance, columns, grading.reliance()),
             caller=caller,
+            types=types,
         )
         scores = weighed(grading.scores, values.after, (~np.isnan(truth)).sum(axis=0), described)
         changes = before(pilot, controls, markers, cell_gates) | {
@@ -86,7 +93,7 @@ class Adaptation:
             "coverage_after": held_out_coverage(grading, values.imputer.scale_of(markers)),
             "pilot_weight": values.imputer.correction.lean,
         }
-        return cls(model, gates, scores.join(agreement).assign(**changes))
+        return cls(model, gates, scores.join(agreement).assign(**changes), type_scores)
 
 
 def before(pilot: Model, controls: Controls, markers: list[str], gates: Array) -> dict[str, Array]:
@@ -145,14 +152,6 @@ def calibration(grading: Grading, positive: Array, controls: Controls) -> Calibr
     together = Estimate(*map(np.concatenate, zip(*estimates, strict=True)))
     positive = np.concatenate([positive[rows] for rows in controls.parts])
     return Calibration.fit([together], [np.full(positive.shape[1], 0.5)], [positive])
-
-
-def by_sample(shares: Array, controls: Controls) -> Array:
-    """Each control's shares, from those of its parts."""
-    cells = np.empty((len(controls.cells), shares.shape[1]))
-    for rows, share in zip(controls.parts, shares, strict=True):
-        cells[rows] = share
-    return part_means(cells, [controls.sample == n for n in range(len(controls.samples))])
 
 
 def distrusted(intervals: Intervals, trust: float) -> Intervals:

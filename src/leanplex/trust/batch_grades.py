@@ -8,17 +8,21 @@ import pandas as pd
 from leanplex.cells.sample import Array
 from leanplex.evaluation.grades import (
     FEWEST_PATIENTS,
+    FEWEST_POSITIVES,
     SHARE_MARGIN,
     graded,
     promised_shares,
     share_grades,
 )
-from leanplex.trust.model import Marker
+from leanplex.evaluation.type_scores import type_grades
+from leanplex.trust.model import CellType, Marker
 
 # What the pilot's scores count for: in control cells, in positive ones, and in patients.
 PILOT_CELLS, PILOT_POSITIVES, PILOT_PATIENTS = 100, 10, 8
 # The least margin with so many cells. A few folds can agree by chance.
 MARGIN, MARGIN_CELLS = 0.03, 1000
+# Likewise for an F1, with one positive cell.
+F1_MARGIN = 0.5
 # Shares lose the pilot's grade where the batch leaves less than this of the marker's Spearman.
 LEAST_LEFT = 0.6
 # The correlation that a pilot's share grade stands for.
@@ -35,19 +39,28 @@ def weighed(
     rank = (cells * spearman + PILOT_CELLS * old_rank) / (cells + PILOT_CELLS)
     # Where the batch is harder than the pilot, the pilot's F1 would not hold in it either.
     old_f1 = (old_f1 - (old_rank - spearman).clip(0)).clip(0)
-    positives = own["positive_cells"]
-    f1 = (positives * own["gate_f1"].fillna(0) + PILOT_POSITIVES * old_f1) / (
-        positives + PILOT_POSITIVES
-    )
-    rank_margin = np.fmax(own["spearman"] - own["spearman_low"], least)
-    f1_margin = np.fmax(own["gate_f1"] - own["gate_f1_low"], 0.5 / np.sqrt(positives + 1))
-    scores = own.assign(
-        spearman=rank,
-        gate_f1=f1,
-        spearman_low=rank - rank_margin,
-        gate_f1_low=(f1 - f1_margin).clip(0),
-    )
+    f1, f1_low = weighed_f1(own["gate_f1"], own["gate_f1_low"], own["positive_cells"], old_f1)
+    low = rank - np.fmax(own["spearman"] - own["spearman_low"], least)
+    scores = own.assign(spearman=rank, gate_f1=f1, spearman_low=low, gate_f1_low=f1_low)
     return graded(scores, "_low")
+
+
+def weighed_types(own: pd.DataFrame, pilot: Sequence[CellType]) -> pd.DataFrame:
+    old = pd.Series([each.f1 or 0.0 for each in pilot], own.index)
+    f1, low = weighed_f1(own["f1"], own["f1_low"], own["cells"], old)
+    # A type that is rare in the controls can keep the pilot's grade, but cannot earn one.
+    vouched = FEWEST_POSITIVES * np.array([each.grade != "poor" for each in pilot])
+    return own.assign(f1=f1, f1_low=low, grade=type_grades(low, own["cells"].to_numpy() + vouched))
+
+
+def weighed_f1(
+    own: pd.Series[float], low: pd.Series[float], positives: pd.Series[float], old: pd.Series[float]
+) -> tuple[Array, Array]:
+    """The F1, and what is left of it after the margin."""
+    count = positives + PILOT_POSITIVES
+    f1 = (positives * own.fillna(0) + PILOT_POSITIVES * old) / count
+    margin = np.fmax((own - low) * positives / count, F1_MARGIN / np.sqrt(count))
+    return f1.to_numpy(), np.asarray(f1 - margin).clip(0)
 
 
 def weighed_shares(

@@ -5,22 +5,18 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.special import expit
 
 from leanplex.cells.ranks import column_means, filled
 from leanplex.cells.sample import Array, positions_of
 from leanplex.evaluation.gates import Gates, log_backgrounds
-from leanplex.imputation.table import network
-from leanplex.trust.classifier import Weights, chances
-from leanplex.trust.controls import Controls
+from leanplex.trust.classifier import chances
+from leanplex.trust.controls import Controls, means_in
 from leanplex.trust.positives import Positives, Stains
+from leanplex.trust.retuning import retuned
 from leanplex.trust.shares import Shares
 
 # As a log: how far a sample's background may lie beyond the controls' and still be the batch's.
 GAIN_SLACK = 0.3
-# Prior variances of the changes to a classifier: its confidence, its bias, and each stain's slope.
-CONFIDENCE, BIAS, SLOPE = 0.1, 4.0, 0.1
-NEWTON_STEPS = 12
 # What the pilot's errors count for, in controls.
 PILOT_WORTH = 2
 
@@ -68,35 +64,30 @@ class BatchShares:
     @classmethod
     def fit(cls, pilot: Positives, stains: Stains, controls: Controls, labels: Array) -> Self:
         """`labels` are 1 or 0 for each cell and withheld marker, or NaN."""
-        seen = [cells.take(rows).values(stains.panel) for cells, rows in controls.wholes]
-        values = np.concatenate([part / stains.gates.gains(part) for part in seen])
-        inputs, parts = stains.inputs(values), controls.parts
+        inputs, parts = stains.inputs(values_for(stains, controls)), controls.parts
         chance = np.empty(labels.shape)
         for rows in controls.folds:
             weights = retuned(pilot.weights, inputs[~rows], labels[~rows])
             chance[rows] = chances(weights, inputs[rows])
-        true = part_means(labels, parts)
-        summaries = np.array([stains.summary(values[rows]) for rows in parts])
-        shares, held_out = moved_shares(
-            pilot.shares, summaries, part_means(chance, parts), true, controls
-        )
+        true, counted = means_in(parts, labels), means_in(parts, chance)
+        shares, held_out = moved_shares(pilot.shares, stains, counted, true, controls)
         positives = Positives(stains, retuned(pilot.weights, inputs, labels), shares)
         return cls(positives, true, held_out)
 
 
-def part_means(values: Array, parts: Sequence[Array]) -> Array:
-    """NaN where a part has no value."""
-    return np.array(
-        [np.where(np.isnan(values[r]).all(axis=0), np.nan, column_means(values[r])) for r in parts]
-    )
+def values_for(stains: Stains, controls: Controls) -> Array:
+    """The controls' stains, without any gain beyond the batch's."""
+    seen = (cells.take(rows).values(stains.panel) for cells, rows in controls.wholes)
+    return np.concatenate([values / stains.gates.gains(values) for values in seen])
 
 
 def moved_shares(
-    pilot: Shares, summaries: Array, counted: Array, true: Array, controls: Controls
+    pilot: Shares, stains: Stains, counted: Array, true: Array, controls: Controls
 ) -> tuple[Shares, Array]:
     """The estimator with the controls' errors weighed in, and its held-out share of each part."""
-    fold = np.array([controls.fold[rows][0] for rows in controls.parts])
-    regressed, leverage = pilot.regress(summaries)
+    values, parts = values_for(stains, controls), controls.parts
+    fold = np.array([controls.fold[rows][0] for rows in parts])
+    regressed, leverage = pilot.regress(np.array([stains.summary(values[r]) for r in parts]))
     true, counted = np.sqrt(true), np.sqrt(counted)
     known, misses = ~np.isnan(true), filled(true - regressed)
 
@@ -114,36 +105,3 @@ def moved_shares(
     roots = shares.blend(counted, regressed)
     own = column_means(((true - roots) / shares.growth(roots, leverage)) ** 2)
     return replace(shares, error=np.sqrt(weighed(pilot.error**2, own))), roots**2
-
-
-def retuned(weights: Weights, inputs: Array, labels: Array) -> Weights:
-    """With the last layer moved towards the `labels`, by a logistic regression for each class."""
-    outputs = network.outputs(weights, inputs)
-    # The members take turns, so that their mean chance comes out right.
-    logits = outputs[np.arange(len(inputs)) % len(outputs), np.arange(len(inputs))].T
-    shared = np.broadcast_to(inputs, (len(logits), *inputs.shape))
-    terms = np.dstack([logits, np.ones(logits.shape), shared])
-    precision = 1 / np.r_[CONFIDENCE, BIAS, [SLOPE] * inputs.shape[1]]
-    known, change = ~np.isnan(labels.T), np.zeros((len(logits), len(precision)))
-
-    def cost(change: Array) -> Array:
-        moved = logits + np.matvec(terms, change)
-        losses = known * (np.logaddexp(0, moved) - filled(labels.T) * moved)
-        return np.asarray(losses.sum(axis=1) + change**2 @ precision / 2)
-
-    for _ in range(NEWTON_STEPS):
-        chance = expit(logits + np.matvec(terms, change))
-        slope = np.vecmat(filled(chance - labels.T), terms) + precision * change
-        bend = (terms * (known * chance * (1 - chance))[..., None]).mT @ terms + np.diag(precision)
-        step = np.linalg.solve(bend, slope[..., None])[..., 0]
-        # A classifier that is sure and wrong would send a whole step too far.
-        options = change - np.array([1, 0.3, 0.05, 0.005, 0])[:, None, None] * step
-        change = options[np.argmin(list(map(cost, options)), axis=0), np.arange(len(change))]
-    confidence, bias, slopes = 1 + change[:, 0], change[:, 1], change[:, 2:].T
-    moved = {
-        "output": weights["output"] * confidence,
-        "output_bias": weights["output_bias"] * confidence + bias,
-        "skip": weights["skip"] * confidence + slopes,
-    }
-    grid = network.WEIGHT_GRID
-    return {**weights, **{n: network.on_grid(w.astype(np.float32), grid) for n, w in moved.items()}}

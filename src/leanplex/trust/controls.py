@@ -11,6 +11,7 @@ from scipy.spatial import KDTree
 from leanplex.cells.neighbours import Neighbours
 from leanplex.cells.sample import Array, Cells, spaced_rows, thin_out
 from leanplex.cells.views import Views
+from leanplex.evaluation.scores import mean_over_samples
 from leanplex.evaluation.splits import patient_groups
 from leanplex.imputation.base import Imputer
 
@@ -68,6 +69,11 @@ class Controls:
         """Each sample's. Controls that name none may all be fields of one patient."""
         return np.array([cells.patient or "" for cells in self.samples])
 
+    def by_sample(self, values: Array) -> Array:
+        """Each sample's mean of values that have a row for each of the `parts`."""
+        part = np.argmax(self.parts, axis=0)
+        return means_in([self.sample == n for n in range(len(self.samples))], values[part])
+
     def views(self, imputer: Imputer) -> Views:
         parts = [imputer.view(*whole) for whole in self.wholes]
         return type(parts[0]).join(parts)
@@ -87,6 +93,11 @@ class Controls:
             return self.neighbours.mean(values, -1)
         means = [values[self.sample == n].mean(axis=0) for n in range(len(self.samples))]
         return np.asarray(np.array(means)[self.sample])
+
+
+def means_in(groups: Sequence[Array], values: Array) -> Array:
+    """The mean of each group's rows. NaN where it has no value."""
+    return np.array([mean_over_samples(values[rows]) for rows in groups])
 
 
 def joined(samples: Sequence[Cells]) -> Cells:
