@@ -69,13 +69,17 @@ def shares(data):
 
 
 def grades(data):
-    """A claim is a grade of fair or good in the pilot. It holds if it is so on new samples."""
+    """A claim is a grade of fair or good in the pilot.
+
+    A cell grade holds if it is so on new samples, and a share grade if it ranks them at 0.6.
+    """
     cases = (
         [case(data)[:2]]
         if data in MIBI
         else [(split, leanplex.load_model(model_path(split))) for split in splits(data)]
     )
     scores = pd.concat(leanplex.evaluate(s.new, m, samples=s.samples).overall for s, m in cases)
+    scores["share_grade"] = np.where(scores["share_spearman"] >= 0.6, "fair", "poor")
     counts = {}
     for grade in ("grade", "share_grade"):
         claimed, holds = (scores[c].isin(["fair", "good"]) for c in (f"pilot_{grade}", grade))

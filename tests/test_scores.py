@@ -130,6 +130,17 @@ def test_a_gate_close_to_the_background_earns_no_grade_from_one_slide():
         assert list(promised(perfect, "AB", Allowance(np.full(2, shifted)))["grade"]) == grades
 
 
+def test_from_one_slide_only_a_marker_with_hardly_a_wrong_call_is_claimed():
+    positive = np.arange(1000)[:, None] < 300
+    truth = np.where(positive, 4000, 200) + np.arange(1000.0)[::-1, None].repeat(2, axis=1) / 100
+    imputed, gates = truth.copy(), np.full(2, 1000)
+    for column, wrong in zip(imputed.T, (5, 60), strict=True):
+        column[300 - wrong : 300 + wrong] = column[300 - wrong : 300 + wrong][::-1]
+    scores = promised([Comparison(truth, imputed, gates, gates)], "AB", Allowance(np.ones(2, bool)))
+    assert scores["same_slide_grade"].tolist() == ["good", "good"]
+    assert scores["grade"].tolist() == ["good", "poor"]
+
+
 def test_few_patients_that_disagree_lower_a_grade():
     truth, gate = sample("a").intensities, np.array([700])
     guesses = truth, truth, RNG.permutation(truth)
@@ -148,7 +159,7 @@ def test_a_share_grade_needs_enough_patients_and_more_than_one_extreme_sample():
     def grade(true, imputed, patients):
         return promised_shares(true, imputed, np.arange(40) % patients)["share_grade"].item()
 
-    assert [grade(true, close, patients) for patients in (40, 4, 3)] == ["good", "fair", "poor"]
+    assert [grade(true, close, patients) for patients in (40, 5, 4)] == ["good", "fair", "poor"]
     one = np.r_[true[:39] / 100, [[0.9]]]
     assert grade(one, np.r_[RNG.permutation(one[:39]), [[0.9]]], 40) == "poor"
 

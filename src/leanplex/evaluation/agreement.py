@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from leanplex.cells.ranks import spearman
-from leanplex.evaluation.grades import FEWEST_PATIENTS, share_grades
+from leanplex.evaluation.grades import FEWEST_PATIENTS, share_grades, shrunk
 from leanplex.evaluation.scores import Comparison, ratio
 
 # A share that is outside its interval and off by this much would change a conclusion.
@@ -44,7 +44,7 @@ def between_samples(rows: pd.DataFrame) -> dict[str, object]:
     bounded = rows.dropna(subset="low")
     return {
         "share_spearman": ranks,
-        "share_grade": share_grades(np.array(ranks)).item() if enough else None,
+        "share_grade": share_grades(shrunk(np.array(ranks), len(rows))).item() if enough else None,
         "share_error": np.abs(true - imputed).mean(),
         "share_coverage": bounded["true_share"].between(bounded["low"], bounded["high"]).mean(),
         "samples_far_off": rows["far_off"].sum(),

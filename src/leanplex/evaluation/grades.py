@@ -19,11 +19,12 @@ MOSTLY_ZERO = 0.5
 # Such a marker goes by F1 alone, which a handful of positives can raise by luck.
 FEWEST_POSITIVES = 20
 FEWEST_PATIENTS = 4
-# In standard errors of Fisher's z, which makes a share grade about 80% sure.
-SHARE_MARGIN = 0.84
+# A correlation over few patients is shrunk, as if so many more had shown none.
+SCEPTICS = 2
 # What a new slide brings, as measured between public CyCIF slides: the error in a log gate that
-# is left after allowing for the slide's gain, and the fall in Spearman.
-GATE_SHIFT, SPEARMAN_FALL = 0.2, 0.1
+# is left after allowing for the slide's gain, the fall in Spearman, and the rise in wrong calls
+# for each right one. The last varies widely, and nothing in one slide tells for which markers.
+GATE_SHIFT, SPEARMAN_FALL, ERROR_GROWTH = 0.2, 0.1, 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,14 +67,23 @@ def promised(
     others = [units != unit for unit in np.unique(units)] if np.ptp(units) else [units == units]
     spearmans = np.array([sample.spearman for sample in samples])
     counts = np.array([sample.counts for sample in samples])
-    f1 = scores["gate_f1"].to_numpy()
-    for shift in (-GATE_SHIFT, GATE_SHIFT) if allowance.shifted.any() else ():
-        moved = [sample.counts_at(np.exp(shift * allowance.shifted)) for sample in samples]
-        f1 = np.minimum(f1, f1_of(np.sum(moved, axis=0)))
     rank_margin = allowance.margin(np.array([mean_over_samples(spearmans[k]) for k in others]))
     f1_margin = allowance.margin(np.array([f1_of(counts[k].sum(axis=0)) for k in others]))
-    rank = scores["spearman"] - rank_margin - SPEARMAN_FALL * allowance.shifted
-    return graded(scores.assign(spearman_low=rank, gate_f1_low=(f1 - f1_margin).clip(0)), "_low")
+    rank, f1 = scores["spearman"] - rank_margin, (scores["gate_f1"] - f1_margin).clip(0)
+    unshifted = graded(scores.assign(spearman=rank, gate_f1=f1))["grade"]
+    f1 = f1.where(~allowance.shifted, f1 / (f1 + ERROR_GROWTH * (1 - f1)))
+    for shift in (-GATE_SHIFT, GATE_SHIFT) if allowance.shifted.any() else ():
+        moved = [sample.counts_at(np.exp(shift * allowance.shifted)) for sample in samples]
+        f1 = f1.clip(upper=(f1_of(np.sum(moved, axis=0)) - f1_margin).clip(0))
+    low = {"spearman_low": rank - SPEARMAN_FALL * allowance.shifted, "gate_f1_low": f1}
+    return graded(scores.assign(**low, same_slide_grade=unshifted), "_low")
+
+
+def shrunk(correlations: Array, patients: Array | int) -> Array:
+    """What a correlation over so many patients leads one to expect of further ones."""
+    weight = np.where(patients >= FEWEST_PATIENTS, patients - 3, np.nan)
+    fisher = np.arctanh(correlations.clip(-0.99, 0.99))
+    return np.asarray(np.tanh(fisher * weight / (weight + SCEPTICS)))
 
 
 def share_grades(correlations: Array) -> Array:
@@ -90,9 +100,7 @@ def promised_shares(true: Array, imputed: Array, patients: Array) -> pd.DataFram
     count = np.array([len(set(patients[rows])) for rows in known.T])
     ranks = spearman(true, imputed)
     # Ranks can agree by a hair, and values through one extreme sample, so both must.
-    least = np.minimum(ranks, roots.sum(axis=0) / known.sum(axis=0).clip(1)).clip(-0.999, 0.999)
-    margin = SHARE_MARGIN / np.sqrt((count - 3).clip(1))
-    low = np.where(count >= FEWEST_PATIENTS, np.tanh(np.arctanh(least) - margin), np.nan)
+    low = shrunk(np.minimum(ranks, roots.sum(axis=0) / known.sum(axis=0).clip(1)), count)
     return pd.DataFrame(
         {
             "share_spearman": np.where(count >= FEWEST_PATIENTS, ranks, np.nan),
