@@ -21,7 +21,7 @@ from leanplex.trust.validation import Validation
 COLUMNS = [
     *("role", "score", "grade", "share_grade", "threshold", "gate", "gate_f1", "score_low"),
     *("gate_f1_low", "share_spearman", "share_spearman_low", "worth", "positive_share"),
-    *("zero_share", "predicts", "stability", "substitute", "cell_types"),
+    *("zero_share", "same_slide_grade", "predicts", "stability", "substitute", "cell_types"),
 ]
 
 
@@ -119,4 +119,8 @@ def how_graded(validation: Validation) -> list[str]:
             "To earn better ones, add a second slide to the pilot and name each sample's slide, "
             "or stain controls on each new slide and run `leanplex adapt`."
         )
+        lowered = validation.scores.query("grade == 'poor' and same_slide_grade != 'poor'").index
+        if len(lowered):
+            names = listed(lowered, 20)
+            notes.append(f"Poor only for that shift, so controls may bring them back: {names}.")
     return notes
