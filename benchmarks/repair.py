@@ -3,14 +3,13 @@
 The loss is simulated: every channel of a lost round falls to between 2 and 25% of its value.
 """
 
-import sys
+import argparse
 import time
 import warnings
 
 import numpy as np
 import pandas as pd
 from datasets import folder, report
-from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer, KNNImputer
 
 import leanplex
@@ -21,6 +20,7 @@ SAMPLES = {
     "exemplar-001": ("exemplar-001", "exemplar-001--unmicst_cell.csv"),
 }
 PATCHES, PATCH_SHARE = 5, 0.02
+LARGE = 100_000
 
 
 def knocked_out(table, rounds, rng):
@@ -35,7 +35,20 @@ def knocked_out(table, rounds, rng):
     return table.assign(**(table[rounds.index] * remains)), lost
 
 
-def compare(data, name, seed):
+def enlarged(table, channels, rng):
+    """Noisy copies side by side. They serve for timing only, since each cell has many twins."""
+    x = table.filter(regex="^X_").columns[0]
+    copies = [
+        table.assign(
+            **table[channels] * rng.lognormal(0, 0.05, table[channels].shape),
+            **{x: table[x] + number * np.ptp(table[x])},
+        )
+        for number in range(LARGE // len(table) + 1)
+    ]
+    return pd.concat(copies, ignore_index=True)[:LARGE].assign(CellID=np.arange(LARGE) + 1)
+
+
+def compare(data, name, seed, large=False):
     sheet = pd.read_csv(folder(data) / "markers.csv")
     rounds = sheet.set_index("marker_name")["cycle_number"].rank(method="dense").astype(int)
     table = pd.read_csv(folder(data) / "quantification" / name)
@@ -44,7 +57,9 @@ def compare(data, name, seed):
         np.log1p(table.filter(like="DNA").iloc[:, 0]), axis=0
     )
     table = table[(ratios - ratios.median()).min(axis=1) > -0.5].reset_index(drop=True)
-    damaged, lost = knocked_out(table, rounds, np.random.default_rng(seed))
+    rng = np.random.default_rng(seed)
+    table = enlarged(table, rounds.index, rng) if large else table
+    damaged, lost = knocked_out(table, rounds, rng)
     lost = lost.loc[:, ~lost.columns.str.startswith("DNA")]
     truth = np.log1p(table[lost.columns])
 
@@ -83,5 +98,14 @@ def compare(data, name, seed):
 
 
 if __name__ == "__main__":
-    seed = int(sys.argv[1]) if sys.argv[1:] else 1
-    report("repair", pd.concat({name: compare(*files, seed) for name, files in SAMPLES.items()}))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("seed", type=int, nargs="?", default=1)
+    parser.add_argument("--large", action="store_true", help=f"time {LARGE:,} cells, in minutes")
+    asked = parser.parse_args()
+    if asked.large:
+        names = "cycif-lymphoid A", "exemplar-001"
+        seconds = {n: compare(*SAMPLES[n], asked.seed, large=True)["CPU seconds"] for n in names}
+        report("repair-large", pd.DataFrame(seconds).T)
+    else:
+        runs = {name: compare(*files, asked.seed) for name, files in SAMPLES.items()}
+        report("repair", pd.concat(runs))

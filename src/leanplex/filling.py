@@ -14,14 +14,14 @@ from leanplex.evaluation.gates import Gates
 from leanplex.evaluation.grades import Allowance, graded
 from leanplex.evaluation.scores import Comparison, gates_of, score
 from leanplex.evaluation.splits import FOLDS, Units, in_held_out_strips
+from leanplex.imputation.patch import Patcher, lost_together
 from leanplex.imputation.table.imputer import TableImputer
-from leanplex.imputation.table.training_set import Regularisation
 from leanplex.threads import in_parallel
 from leanplex.trust.check import FEWEST_CELLS, ONE_SLIDE_TRUST
 from leanplex.trust.grading import Grading
 from leanplex.trust.intervals import Intervals
 
-TRIAL_CELLS = 4000
+CELLS = 20_000
 PATTERNS = 20_000
 
 
@@ -43,28 +43,14 @@ class Filled:
         return replace(self, **arrays)
 
 
-class PatchImputer(TableImputer):
-    """It fills gaps in the slides that it learns from, so it needs little guard against shift.
+@dataclass(frozen=True, eq=False)
+class Excerpt:
+    """Some of a sample's cells, seen within all of it. `strips` marks those that are held out."""
 
-    Training hides the sets of markers that the damaged cells lack.
-    """
-
-    regularisation = Regularisation(
-        whole_share=1, noise=0.02, level_noise=0, alone_share=0.02, weight_decay=0.3
-    )
-
-    def __init__(self, patterns: Array, *, seed: int) -> None:
-        super().__init__(seed=seed, any_panel=True)
-        self.patterns = patterns
-
-    def schedule(self, cells: int) -> tuple[int, int]:
-        return 2, int(np.clip(cells / 4, 1000, 2500))
-
-    def hidden(self, cells: int, rng: np.random.Generator) -> Array:
-        # Markers take turns, so that a rare loss is learned as well as a common one.
-        shares = self.patterns / np.maximum(self.patterns.sum(axis=0), 1)
-        chances = shares.max(axis=1)
-        return np.asarray(rng.choice(self.patterns, cells, p=chances / chances.sum()))
+    views: Views
+    values: Array
+    strips: Array
+    gates: Array
 
 
 def fill_patches(samples: Sequence[Cells], gaps: Sequence[Array], seed: int) -> list[Filled]:
@@ -73,37 +59,43 @@ def fill_patches(samples: Sequence[Cells], gaps: Sequence[Array], seed: int) -> 
     if not len(patterns):
         return []
     patterns = patterns[np.union1d(spaced_rows(len(patterns), PATTERNS), patterns.argmax(axis=0))]
-    markers, common = samples[0].markers, Scale.fit([cells for cells in samples if len(cells)])
-    # A sparse marker's faintest values follow its abundance, not a gain.
-    gains = [
-        np.exp(
-            common.log_gains(cells.intensities)
-            * (np.sum(cells.intensities <= 0, axis=0) < 0.1 * len(cells))
-        )
-        for cells in samples
-    ]
+    markers, gains = samples[0].markers, gains_of(samples)
     level = [replace(c, intensities=c.intensities / g) for c, g in zip(samples, gains, strict=True)]
-    learned = [cells for cells in level if len(cells) >= FEWEST_CELLS]
-    strips = [in_held_out_strips(cells) for cells in learned]
-    rest = [cells.take(~strip) for cells, strip in zip(learned, strips, strict=True)]
-    tester = PatchImputer(patterns, seed=seed).fit(rest, markers)
-    trust = try_markers(tester, learned, strips, patterns)
-    intact = np.concatenate(
-        [c.intensities[r] for c, r in zip(learned, thin_out(learned, PATTERNS), strict=True)]
-    )
+    strips = {cells: in_held_out_strips(cells) for cells in level if len(cells) >= FEWEST_CELLS}
+    learned = dict(zip(strips, thin_out(list(strips), CELLS), strict=True))
+    scale = Scale.fit([cells.take(~strip) for cells, strip in strips.items()])
+
+    def look(number: int) -> tuple[Views, Excerpt | None]:
+        """The damaged cells and those to learn from, since one pass over the sample gives both."""
+        cells, damaged = level[number], np.flatnonzero(gaps[number].any(axis=1))
+        rows = learned.get(cells, damaged[:0])
+        views = Views.of(cells, markers, scale, np.concatenate([damaged, rows]))
+        own, others = views.take(slice(len(damaged))), views.take(slice(len(damaged), None))
+        if cells not in learned:
+            return own, None
+        gates = gates_of(cells, markers)
+        return own, Excerpt(others, cells.intensities[rows], strips[cells][rows], gates)
+
+    seen = [n for n, cells in enumerate(level) if cells in learned or gaps[n].any()]
+    looks = dict(zip(seen, in_parallel(look, seen), strict=True))
+    excerpts = [excerpt for _, excerpt in looks.values() if excerpt]
+    views = Views.join([excerpt.views for excerpt in excerpts])
+    intact = np.concatenate([excerpt.values for excerpt in excerpts])
+    levels, rest = scale.to_levels(intact), ~np.concatenate([part.strips for part in excerpts])
+    tester = Patcher.fit(views.take(rest), levels[rest], patterns, seed)
+    trust = try_markers(tester, excerpts, patterns, scale)
+    patcher = Patcher.fit(views, levels, patterns, seed)
     usual = pd.DataFrame(intact).quantile([0.001, 0.9995]).to_numpy()
-    imputer = PatchImputer(patterns, seed=seed).fit(learned, markers)
 
     def fill(number: int) -> list[Filled]:
-        cells, gap, filled = level[number], gaps[number], []
-        damaged = np.flatnonzero(gap.any(axis=1))
-        levels = imputer.estimate(imputer.view(cells, damaged), markers).level
-        # An odd cell can throw a network far outside what any stain shows.
-        values = imputer.scale.from_levels(levels).clip(*usual)
+        damaged, filled = np.flatnonzero(gaps[number].any(axis=1)), []
+        gap = gaps[number][damaged]
+        # An odd cell can throw a regression far outside what any stain shows.
+        values = scale.from_levels(patcher.levels(looks[number][0], gap)).clip(*usual)
         for column in np.flatnonzero(gap.any(axis=0)).tolist():
-            lost, (intervals, grade) = gap[damaged, column], trust[column]
+            lost, (intervals, grade) = gap[:, column], trust[column]
             value = values[lost][:, [column]]
-            bounds = intervals.around(value, tester.scale_of([markers[column]]), np.ones((1, 1)))
+            bounds = intervals.around(value, scale.of(np.array([column])), np.ones((1, 1)))
             value, low, high = (gains[number][column] * part[:, 0] for part in (value, *bounds))
             filled.append(Filled(number, markers[column], grade, damaged[lost], value, low, high))
         return filled
@@ -111,32 +103,39 @@ def fill_patches(samples: Sequence[Cells], gaps: Sequence[Array], seed: int) -> 
     return list(chain(*in_parallel(fill, (n for n, gap in enumerate(gaps) if gap.any()))))
 
 
+def gains_of(samples: Sequence[Cells]) -> list[Array]:
+    """A sparse marker's faintest values follow its abundance, so it is given no gain."""
+    common = Scale.fit([cells for cells in samples if len(cells)])
+    return [
+        np.exp(common.log_gains(values) * (np.sum(values <= 0, axis=0) < 0.1 * len(values)))
+        for values in (cells.intensities for cells in samples)
+    ]
+
+
 def try_markers(
-    imputer: TableImputer, samples: Sequence[Cells], strips: Sequence[Array], patterns: Array
+    patcher: Patcher, excerpts: Sequence[Excerpt], patterns: Array, scale: Scale
 ) -> dict[int, tuple[Intervals, str]]:
     """Each lost column's intervals and grade, from held-out cells with real patterns of loss."""
+    views = Views.join([excerpt.views.take(excerpt.strips) for excerpt in excerpts])
+    truth = np.concatenate([excerpt.values[excerpt.strips] for excerpt in excerpts])
+    samples = np.repeat(range(len(excerpts)), [excerpt.strips.sum() for excerpt in excerpts])
 
-    def excerpt(number: int) -> tuple[Cells, Views, Array]:
-        cells, held_out = samples[number], np.flatnonzero(strips[number])
-        rows = held_out[spaced_rows(len(held_out), max(TRIAL_CELLS // len(samples), 50))]
-        return cells.take(rows), imputer.view(cells, rows), gates_of(cells, imputer.markers)
+    def attempt(lost: Array) -> list[tuple[int, tuple[Intervals, str]]]:
+        losses = np.random.default_rng(0).choice(patterns[patterns[:, lost.argmax()]], len(views))
+        imputed = scale.from_levels(patcher.levels(views.showing(~losses), losses & lost))
+        tried = [
+            Comparison(truth[own][:, lost], imputed[own][:, lost], *[excerpt.gates[lost]] * 2)
+            for number, excerpt in enumerate(excerpts)
+            for own in [samples == number]
+        ]
+        columns = np.flatnonzero(lost)
+        grades = graded(score(tried, list(map(str, columns))))["grade"]
+        return [
+            (c[0], (Intervals.fit([truth[:, c]], [imputed[:, c]], truth[:, c], scale.of(c)), grade))
+            for c, grade in zip(columns[:, None], grades, strict=True)
+        ]
 
-    excerpts = list(in_parallel(excerpt, range(len(samples))))
-
-    def attempt(column: int) -> tuple[Intervals, str]:
-        marker, rng, tried = [imputer.markers[column]], np.random.default_rng(0), []
-        scale, losses = imputer.scale_of(marker), patterns[patterns[:, column]]
-        for cells, views, gates in excerpts:
-            levels = imputer.estimate(views.showing(~rng.choice(losses, len(cells))), marker).level
-            gate = gates[[column]]
-            tried.append(Comparison(cells.values(marker), scale.from_levels(levels), gate, gate))
-        truth = np.concatenate([sample.truth for sample in tried])
-        imputed = np.concatenate([sample.imputed for sample in tried])
-        (grade,) = graded(score(tried, marker))["grade"]
-        return Intervals.fit([truth], [imputed], truth, scale), grade
-
-    columns = np.flatnonzero(patterns.any(axis=0)).tolist()
-    return dict(zip(columns, in_parallel(attempt, columns), strict=True))
+    return dict(chain(*in_parallel(attempt, lost_together(patterns))))
 
 
 def fill_channels(
