@@ -71,8 +71,14 @@ def bare(name: str) -> str:
     return key(name)
 
 
-def match(wanted: Iterable[str], offered: Sequence[str], where: object) -> dict[str, str]:
-    """The offered name for each wanted one that has an exact match, or one sure loose match."""
+def match(
+    wanted: Iterable[str], offered: Sequence[str], where: object, *, any_dye: bool = True
+) -> dict[str, str]:
+    """The offered name for each wanted one that has an exact match, or one sure loose match.
+
+    A panel may have both `CD4` and `CD4 Cy7`. Where one may be imputed and the other stained,
+    `any_dye` must be off.
+    """
     wanted = list(wanted)
     matches = {name: name for name in wanted if name in offered}
     free = [name for name in offered if name not in matches]
@@ -80,7 +86,8 @@ def match(wanted: Iterable[str], offered: Sequence[str], where: object) -> dict[
         fits = [other for other in free if key(other) == key(name)]
         # mcquant renames the first of several `DNA` channels `DNA_1`.
         fits = fits or [other for other in free if f"{name}_1" == other or f"{other}_1" == name]
-        fits = fits or [o for o in free if bare(o) == key(name) or bare(name) == key(o)]
+        if any_dye and not fits:
+            fits = [other for other in free if bare(other) == key(name) or bare(name) == key(other)]
         if len(fits) > 1:
             raise InputError(f"{where}: {name} could be {' or '.join(fits)}. Use the exact name.")
         if fits and fits[0] in matches.values():

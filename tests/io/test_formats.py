@@ -134,14 +134,15 @@ def test_a_folder_of_plain_text_files_holds_tables(cells, tmp_path):
     assert len(read_pilot(open_project(tmp_path)).samples) == 3
 
 
-def test_a_marker_named_with_its_dye_stays_on_record_in_another_format(cells, tmp_path):
-    pilot = cells.rename(columns={"CK19": "CK19 (Opal 520)", "CD3": "04_CD3_Argo515"})
-    model = leanplex.design(
-        pilot, panel=["DNA1", "04_CD3_Argo515", "PanCK"], imputer="linear"
-    ).model
+def test_markers_named_with_their_dyes_are_kept_apart_in_another_format(cells, tmp_path):
+    pilot = cells.rename(columns={"CK19": "PanCK (Cy7)", "CD3": "04_CD3_Argo515"})
+    panel = ["DNA1", "04_CD3_Argo515", "PanCK"]
+    model = leanplex.design(pilot, panel=panel, imputer="linear").model
     given = halo(cells.drop(columns=WITHHELD), tmp_path)
     leanplex.impute(given, model, tmp_path / "out", all_markers=True)
-    assert open_project(tmp_path / "out").imputed == set(WITHHELD)
+    assert open_project(tmp_path / "out").imputed == {"PanCK (Cy7)", "CD19"}
+    with pytest.raises(InputError, match="no column for the stained marker PanCK"):
+        leanplex.impute(pilot.drop(columns="PanCK"), model)
 
 
 def test_an_unknown_layout_is_refused_with_what_settles_it(cells, tmp_path):

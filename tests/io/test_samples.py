@@ -98,6 +98,12 @@ def test_a_samples_file_that_does_not_fit_is_refused(written, cause):
         patients(written)
 
 
+def test_a_no_break_space_does_not_part_a_patient(tmp_path):
+    (tmp_path / "samples.csv").write_text("sample,patient\na,P 1\nb,P\N{NO-BREAK SPACE}1\n")
+    samples = samples_of({"a": table(), "b": table()}, samples=tmp_path / "samples.csv")
+    assert [cells.patient for cells in samples] == ["P 1", "P 1"]
+
+
 def test_a_table_may_be_named_after_its_markers(tmp_path):
     for name in ("Markers25_tonsil--unmicst_cell.csv", "markers_25_spleen.csv"):
         table().to_csv(tmp_path / name, index=False)

@@ -41,7 +41,7 @@ def channel_numbers(source: Source, markers: Sequence[str]) -> dict[str, int]:
         return {}
     with Slide(source.image) as slide:
         listed = slide.markers(source.sheet)
-    imputed = names.match(sorted(source.imputed), listed, source.image).values()
+    imputed = names.match(sorted(source.imputed), listed, source.image, any_dye=False).values()
     found = names.match(markers, [name for name in listed if name not in imputed], source.image)
     return {marker: listed.index(name) for marker, name in found.items()}
 

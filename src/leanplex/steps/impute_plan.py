@@ -72,9 +72,11 @@ class Job:
 
     def find(self, source: Source, wanted: Sequence[str]) -> tuple[dict[str, str], list[str]]:
         """The table's name for those of `wanted` that it has, and which of these are empty."""
-        stains = set(source.find(self.model.panel, self.failed, can_fail=True).values())
-        named = source.table.columns.named
-        found = names.match(wanted, [n for n in named if n not in stains], source.table.name)
+        panel, withheld, named = self.model.panel, self.model.withheld, source.table.columns.named
+        # Seeking all at once keeps `CD4 Cy7` from standing in for a `CD4` that the model also has.
+        own = source.find([*panel, *withheld], [*self.failed, *withheld], can_fail=True)
+        taken = {name for marker, name in own.items() if marker in panel or marker not in wanted}
+        found = names.match(wanted, [n for n in named if n not in taken], source.table.name)
         empty = source.empty(list(found.values()))
         labels = source.table.text_columns([named[name] for name in empty]) if empty else []
         return found, [name for name in empty if named[name] not in labels]

@@ -28,11 +28,12 @@ class Images:
         with open_pixels(source, cells) as (segmented, _):
             own = channel_names(source, segmented.slide)
             painted = [marker + self.suffix for marker in paint.markers]
-            imputed = names.match(self.sheet.markers, painted, self.sheet.name)
+            imputed = names.match(self.sheet.markers, painted, self.sheet.name, any_dye=False)
             rest = [marker for marker in self.sheet.markers if marker not in imputed]
             kept = names.match(rest, own, source.image)
             lacking = [marker for marker in rest if marker not in kept]
-            extra = [n for n in own if n not in kept.values() and not names.match([n], painted, "")]
+            again = names.match(own, painted, source.image, any_dye=False)
+            extra = [name for name in own if name not in kept.values() and name not in again]
             if lacking or extra:
                 raise InputError(
                     f"{source.image} and the output's marker sheet differ in "

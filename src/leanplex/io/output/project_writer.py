@@ -72,16 +72,6 @@ def write_marker_sheet(folder: Path, sheet: MarkerSheet) -> None:
     sheet.rows.to_csv(folder / "markers.csv", index=False)
 
 
-def marker_sheet(source: Source, imputed: Sequence[str]) -> MarkerSheet:
-    """The source's sheet, or one made from its columns, with the imputed markers on record."""
-    markers = [channel.name for channel in source.channels]
-    sheet = source.sheet or MarkerSheet.of(markers, source.table.name)
-    if source.sheet and not source.image:
-        sheet = sheet.among(markers)
-    rows = sheet.with_imputed([*(m for m in markers if m in source.imputed), *imputed])
-    return MarkerSheet(sheet.name, rows)
-
-
 def write_surroundings(folder: Path, project: Project, samples: Mapping[str, Source]) -> None:
     """Links to the images and masks, and what is known of each sample."""
     write_links(folder, image_links(project))

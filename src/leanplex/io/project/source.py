@@ -81,7 +81,7 @@ class Source:
         sheet = self.sheet or MarkerSheet.of(markers, self.table.name)
         sheet = sheet if self.image else sheet.among(markers)
         record = merged(imputed_in(self.provenance), imputed)
-        spelling = names.match(record, sheet.markers, sheet.name)
+        spelling = names.match(record, sheet.markers, sheet.name, any_dye=False)
         rows = sheet.with_imputed({spelling.get(name, name): record[name] for name in record})
         return MarkerSheet(sheet.name, rows)
 

@@ -64,6 +64,8 @@ def read_text(path: Path, anchors: Sequence[str]) -> pd.DataFrame:
 def as_written(column: pd.Series[str]) -> pd.Series[str]:
     """Trimmed, and without the apostrophe that `write_summary` puts before a formula."""
     texts = pc.utf8_trim_whitespace(pa.array(column, pa.string()))
+    # It looks like a space, and would make two patients or cell types of one.
+    texts = pc.replace_substring(texts, "\N{NO-BREAK SPACE}", " ")
     texts = pc.replace_substring_regex(texts, f"^'([{re.escape(''.join(FORMULA_STARTS))}])", r"\1")
     return pd.Series(texts.to_pandas().array, column.index)
 
