@@ -200,7 +200,10 @@ def assert_same_files():
             for name, checksum in record["checksums"].items():
                 if (file := path.parent / name).exists():
                     assert hashlib.sha256(file.read_bytes()).hexdigest() == checksum, name
-            return record | {"versions": None, "checksums": list(record["checksums"])}
+            # Tasks read a samplesheet of the pipeline's making, and so cannot record the user's.
+            read = [one for one in record["inputs"] if one["name"] != Path(record["input"]).name]
+            own = {"versions": None, "checksums": list(record["checksums"]), "inputs": read}
+            return record | own
         return path.readlink() if path.is_symlink() else path.read_bytes()
 
     def contents(folder):

@@ -20,7 +20,7 @@ from leanplex.errors import InputError
 from leanplex.evaluation.gates import Gates
 from leanplex.imputation import IMPUTERS
 from leanplex.imputation.adapted import AdaptedImputer
-from leanplex.io.output.folder import checksum
+from leanplex.io.output.inputs import checksum
 from leanplex.limits import MOST_MARKERS, MOST_MODEL_BYTES
 from leanplex.trust.calibration import Calibration
 from leanplex.trust.calls import BOUNDS, Caller

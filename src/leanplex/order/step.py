@@ -1,7 +1,7 @@
 """`order`: from a cohort to the order of its test markers, with controls."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -118,7 +118,7 @@ def find_order(
         )
         if folder:
             by_chance = {name: sums for name, (_, sums) in controls.items()}
-            write(folder, read.name, result, drawn, by_chance)
+            write(folder, read.name, result, drawn, by_chance, settings)
     return result
 
 
@@ -132,7 +132,12 @@ def order_table(tests: Sequence[str], fit: Fit, drawn: Array) -> pd.DataFrame:
 
 
 def write(
-    folder: Path, data: str, result: Order, drawn: Array, by_chance: dict[str, Array]
+    folder: Path,
+    data: str,
+    result: Order,
+    drawn: Array,
+    by_chance: dict[str, Array],
+    settings: Mapping[str, object],
 ) -> None:
     for name in TABLES:
         if (table := getattr(result, name)) is not None:
@@ -141,4 +146,6 @@ def write(
     figures = ("residual", "residual_bound", "explained", "total", "proven")
     fit = pd.DataFrame([{name: getattr(result.fit, name) for name in figures}])
     write_summary(fit, folder / "fit.csv")
-    order_page(folder, data, vars(result), result.verdict, drawn, by_chance)
+    order_page(
+        folder, data, vars(result) | {"settings": settings}, result.verdict, drawn, by_chance
+    )

@@ -44,7 +44,13 @@ def apply(
     settings = {**model_record(model), "keep_gain": keep_gain}
     inputs = [*project.inputs, project.root, model]
     with output_folder(
-        out, "phenotype apply", writes=FILES, inputs=inputs, settings=settings, overwrite=overwrite
+        out,
+        "phenotype apply",
+        writes=FILES,
+        inputs=inputs,
+        settings=settings,
+        overwrite=overwrite,
+        images=classifier.encoder.needs_pixels,
     ) as folder:
         tables = []
         mapped: list[Cells] = []

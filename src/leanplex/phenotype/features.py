@@ -60,6 +60,10 @@ class Encoder:
         return [feature.name for feature in self.features]
 
     @property
+    def needs_pixels(self) -> bool:
+        return any(feature.kind in PIXEL_KINDS for feature in self.features)
+
+    @property
     def intensities(self) -> list[str]:
         return [feature.name for feature in self.features if feature.kind != "shape"]
 

@@ -91,7 +91,13 @@ def learn(
         result = conclude(learner, final, numbers)
         record = {**settings, "answers": len(final)}
         with output_folder(
-            out, command, writes=writes, inputs=inputs, settings=record, overwrite=overwrite
+            out,
+            command,
+            writes=writes,
+            inputs=inputs,
+            settings=record,
+            overwrite=overwrite,
+            images=encoder.needs_pixels,
         ) as folder:
             if folder:
                 result.model.save(folder / MODEL)

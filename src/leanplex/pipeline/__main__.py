@@ -51,7 +51,9 @@ def run_step(step: str, name: str, folder: str, process: str, image: str, *optio
         # A task's links lead to files that were not staged. Publishing makes the real ones.
         for link in filter(Path.is_symlink, map(out.joinpath, files_under(out))):
             link.unlink()
-        write_record(out, json.loads((out / RECORD).read_bytes()) | {"input": job["input"]})
+        record = json.loads((out / RECORD).read_bytes())
+        read = staging.own_inputs(job, record["inputs"])
+        write_record(out, record | {"input": job["input"], "inputs": read})
 
 
 def answer(job: Job, folder: Path) -> Job:

@@ -13,10 +13,11 @@ from leanplex.cli.options import names
 from leanplex.imputation.devices import running_on
 from leanplex.io.model_file import load_model, model_record
 from leanplex.io.output import folder as output
+from leanplex.io.output.inputs import in_order, input_checksums
 from leanplex.io.output.project_writer import write_links
 from leanplex.io.project.opening import named_by_file, open_project, shared_images
 from leanplex.memory import spilling_to
-from leanplex.pipeline.staging import Job, as_given, local
+from leanplex.pipeline.staging import Job, as_given, local, own_inputs
 from leanplex.steps import impute_plan, impute_summary
 from leanplex.steps.impute_table import Outcome, impute_tables
 
@@ -48,8 +49,12 @@ def impute(job: Job, arguments: Sequence[str], out: Path) -> Job:
     links = {PurePath(name): local(address) for name, address in job["links"].items()}
     with running_on(given["device"], needed=own.model.imputer.needs_pixels), spilling_to(out):
         outcomes = impute_tables(own, planned, tables, out, links)
+    # The other batches' tables were not staged.
+    others = {source.path for source in project.sources} - {source.path for source in sources}
+    read = [given["model"], *(path for path in project.inputs if path not in others)]
     return {
         "outcomes": dict(zip(tables.values(), map(vars, outcomes), strict=True)),
+        "inputs": own_inputs(job, input_checksums(read, images=own.reads_images)),
         "checksums": output.checksums(out, map(str, output.files_under(out))),
     }
 
@@ -82,5 +87,6 @@ def summarise(job: Job, out: Path) -> Job:
     settings = survey["settings"]
     if adapted := {slide: model_record(local(path)) for slide, path in job["adapted"].items()}:
         settings["adapted"] = adapted
-    output.write_record(out, output.run_record("impute", job["input"], settings, sums, files))
+    read = in_order(entry for batch in batches for entry in batch["inputs"])
+    output.write_record(out, output.run_record("impute", job["input"], read, settings, sums, files))
     return {"failures": result.refused}

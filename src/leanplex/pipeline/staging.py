@@ -62,6 +62,12 @@ def restore() -> Job | None:
     return job
 
 
+def own_inputs(job: Job, entries: Sequence[dict[str, str]]) -> list[dict[str, str]]:
+    """The checksums of a run's inputs, without that of a samplesheet which `restore` wrote."""
+    written = None if job["as_it_is"] else local(job["input"]).name
+    return [entry for entry in entries if entry["name"] != written]
+
+
 def link(path: Path, target: Path) -> None:
     if not path.exists(follow_symlinks=False):
         path.symlink_to(target)

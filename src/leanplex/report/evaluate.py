@@ -12,8 +12,9 @@ from leanplex.evaluation.agreement import FAR_OFF
 from leanplex.evaluation.grades import FEWEST_PATIENTS
 from leanplex.evaluation.scores import Comparison
 from leanplex.report.grid import Grid, Square
+from leanplex.report.methods import counted
 from leanplex.report.pages import by_grade, examples, similarity_parts
-from leanplex.report.templating import counted, percent, render
+from leanplex.report.templating import percent, render
 from leanplex.trust.model import Description
 
 GROUP_MEANS = ["samples", "spearman", "gate_f1", "coverage", "correlation_inflation"]
@@ -37,6 +38,7 @@ def evaluate_page(
         **evaluation,
         **examples(samples, comparisons, stain, written, overall),
         **similarity_parts(evaluation["similarity"]),
+        model=description,
         stain=stain,
         unwritten=[name for name in overall.index if name not in written],
         graded=by_grade(with_misses(overall, "grade")),

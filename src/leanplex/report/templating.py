@@ -11,6 +11,7 @@ import pandas as pd
 from markupsafe import Markup, escape
 
 from leanplex.evaluation.grades import GRADES, SHARE_GRADES
+from leanplex.report.methods import counted, methods
 
 # Users' text is escaped, so only terms.html can make a match.
 DEFINITION = re.compile(r'<p class="term">.*?</p>')
@@ -42,10 +43,6 @@ def percent(share: float | None) -> str:
     return f"{share:z.{digits}%}"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def prose(text: str) -> Markup:
     """A sentence that the command line prints too, with its `commands` set as code."""
     return Markup(re.sub(r"`([a-z -]+)`", r"<code>\1</code>", escape(text)))
@@ -74,6 +71,7 @@ def render(folder: Path, template: str, *, data: str = "", **content: Any) -> No
         data=data and Path(data).absolute().name,
         today=date.today().isoformat(),
         version=version("leanplex"),
+        methods=methods(template, content, version("leanplex")),
         **content,
     )
     (folder / "report.html").write_text(defining_once(page), encoding="utf-8")

@@ -42,7 +42,13 @@ def apply(
     annotated = annotated_tiles(regions, images, description.tiling)
     inputs, settings = [*opened.inputs, regions, given], model_record(given)
     with output_folder(
-        out, "signatures apply", writes=FILES, inputs=inputs, settings=settings, overwrite=overwrite
+        out,
+        "signatures apply",
+        writes=FILES,
+        inputs=inputs,
+        settings=settings,
+        overwrite=overwrite,
+        images=True,
     ) as folder:
         slides = read_tiled(images, description.channels, description.tiling)
         slides_by_member = dict.fromkeys(model.members, slides)

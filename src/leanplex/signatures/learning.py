@@ -104,6 +104,7 @@ def learn(
         inputs=[*opened.inputs, regions],
         settings=settings | {"network": network, "window": tiling.window, "top": top},
         overwrite=overwrite,
+        images=True,
     ) as folder:
         data = read(images, channels, tiling, regions, notes)
         trainer = Trainer(scorer, preset, RULES[bagging], top)

@@ -81,6 +81,7 @@ def adapt(
             inputs=inputs,
             settings=settings | {"gates": gates is not None, "force": force},
             overwrite=overwrite,
+            images=pilot.imputer.needs_pixels,
         ) as folder,
     ):
         crop = Cropper(project.tissues, pilot.imputer.crop_side, folder)

@@ -78,7 +78,13 @@ def compare(
     with (
         running_on(device, needed=model.imputer.needs_pixels),
         output_folder(
-            out, "compare", writes=FILES, inputs=inputs, settings=settings, overwrite=overwrite
+            out,
+            "compare",
+            writes=FILES,
+            inputs=inputs,
+            settings=settings,
+            overwrite=overwrite,
+            images=model.imputer.needs_pixels,
         ) as folder,
     ):
         grouped, notes = read(project, model, by, gates)
@@ -91,7 +97,8 @@ def compare(
         if folder:
             for name in TABLES:
                 write_summary(getattr(result, name), folder / f"{name}.csv")
-            render(folder, "compare", data=project.name, by=by, result=result, rate=DISCOVERY)
+            shown = {"model": model.description, "by": by, "result": result, "rate": DISCOVERY}
+            render(folder, "compare", data=project.name, **shown)
     return result
 
 

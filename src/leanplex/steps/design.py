@@ -134,7 +134,13 @@ def design(
         running_on(device, needed=viewer.needs_pixels or device != "auto"),
         checkpoints_for(out, checkpoints) as store,
         output_folder(
-            out, "design", writes=FILES, inputs=inputs, settings=settings, overwrite=overwrite
+            out,
+            "design",
+            writes=FILES,
+            inputs=inputs,
+            settings=settings,
+            overwrite=overwrite,
+            images=viewer.needs_pixels,
         ) as folder,
     ):
         found = read(project, request, gates=gates, cell_types=cell_types, weights=weights)

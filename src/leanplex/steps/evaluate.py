@@ -93,7 +93,13 @@ def evaluate(
     with (
         running_on(device, needed=model.imputer.needs_pixels),
         output_folder(
-            out, "evaluate", writes=FILES, inputs=inputs, settings=settings, overwrite=overwrite
+            out,
+            "evaluate",
+            writes=FILES,
+            inputs=inputs,
+            settings=settings,
+            overwrite=overwrite,
+            images=model.imputer.needs_pixels,
         ) as folder,
     ):
         cells, about, withheld, tiny = read_stained(project, model)

@@ -55,6 +55,7 @@ def impute(
             inputs=[new, model, *project.inputs],
             settings=job.settings,
             overwrite=overwrite,
+            images=job.reads_images,
         ) as folder,
     ):
         links = writer.image_links(project)

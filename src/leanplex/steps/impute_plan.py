@@ -49,6 +49,10 @@ class Job:
         return {**{name: getattr(self, name) for name in options}, **self.model_record}
 
     @property
+    def reads_images(self) -> bool:
+        return self.images or self.model.imputer.needs_pixels
+
+    @property
     def stains(self) -> list[str]:
         return [marker for marker in self.model.panel if marker not in self.failed]
 

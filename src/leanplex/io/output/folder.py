@@ -1,7 +1,6 @@
 """Output folders that appear whole, cost the user no file, and keep no stale result."""
 
 import fcntl
-import hashlib
 import json
 import os
 import shutil
@@ -15,6 +14,7 @@ from urllib.parse import quote
 
 from leanplex.errors import InputError
 from leanplex.io.output.earlier import RECORD, Earlier, parsed
+from leanplex.io.output.inputs import Entry, checksum, input_checksums
 
 MODEL = "model.leanplex"
 LIBRARIES = (
@@ -38,11 +38,13 @@ def output_folder(
     inputs: Iterable[object],
     settings: Mapping[str, object],
     overwrite: bool = False,
+    images: bool = False,
 ) -> Iterator[Path | None]:
     """Yield a scratch folder, and move its files to `out` only if the block succeeds.
 
     `writes` names the files and folders that may appear. `run.json` lists what did, so that a
-    rerun replaces those files and no others. With no `out` there is no folder.
+    rerun replaces those files and no others. It lists the `inputs` too, with the `images`
+    among them if the run reads those. With no `out` there is no folder.
     """
     if out is None:
         yield None
@@ -52,11 +54,13 @@ def output_folder(
     out, inputs = real_folder(out), list(inputs)
     require_room(out, command, writes, inputs, overwrite)
     scratch = out / ".partial" if out.exists() else out.with_name(f".{out.name}.partial")
-    with borrowed(scratch, out):
+    with borrowed(scratch, out), ThreadPoolExecutor(1) as beside:
+        read = beside.submit(input_checksums, inputs, images=images)
         with spilling_to(scratch):
             yield scratch
         files = sorted(map(str, files_under(scratch)))
-        record = run_record(command, main_input(inputs), settings, checksums(scratch, files), files)
+        sums = checksums(scratch, files)
+        record = run_record(command, main_input(inputs), read.result(), settings, sums, files)
         write_record(scratch, record)
         if not out.exists():
             scratch.rename(out)
@@ -122,6 +126,7 @@ def main_input(inputs: Sequence[object]) -> str | None:
 def run_record(
     command: str,
     source: str | None,
+    read: Sequence[Entry],
     settings: Mapping[str, object],
     sums: Mapping[str, str],
     links: Iterable[str] = (),
@@ -129,6 +134,7 @@ def run_record(
     return {
         "command": command,
         "input": source,
+        "inputs": list(read),
         "settings": {**settings, **({"model_sha256": sums[MODEL]} if MODEL in sums else {})},
         "versions": versions(),
         "files": sorted({*sums, *links}),
@@ -149,11 +155,6 @@ def checksums(folder: Path, names: Iterable[str]) -> dict[str, str]:
 
 def versions() -> dict[str, str]:
     return {library: version(library) for library in LIBRARIES}
-
-
-def checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @contextmanager
