@@ -9,10 +9,11 @@ from leanplex.cells.sample import Array
 from leanplex.evaluation.grades import (
     FEWEST_PATIENTS,
     FEWEST_POSITIVES,
-    SHARE_MARGIN,
+    SCEPTICS,
     graded,
     promised_shares,
     share_grades,
+    shrunk,
 )
 from leanplex.evaluation.type_scores import type_grades
 from leanplex.trust.model import CellType, Marker
@@ -73,9 +74,9 @@ def weighed_shares(
     own = promised_shares(true, imputed, patients)
     count = np.array([len(set(patients[rows])) for rows in ~np.isnan(true).T])
     weight = np.where(count >= FEWEST_PATIENTS, count - 3, 0)
-    found = np.arctanh(own["share_spearman_low"].fillna(0)) + SHARE_MARGIN / np.sqrt(weight.clip(1))
+    found = np.arctanh(own["share_spearman_low"].fillna(0)) * (1 + SCEPTICS / weight.clip(1))
     old = np.arctanh([SHARE_CORRELATIONS[grade or "poor"] for grade in pilot])
     middle = (weight * found + PILOT_PATIENTS * old) / (weight + PILOT_PATIENTS)
-    low = np.tanh(middle - SHARE_MARGIN / np.sqrt(weight + PILOT_PATIENTS))
+    low = shrunk(np.tanh(middle), weight + PILOT_PATIENTS + 3)
     grades = share_grades(np.where(left >= LEAST_LEFT, low, 0))
     return own.assign(share_grade=grades)
