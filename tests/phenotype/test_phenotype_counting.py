@@ -153,3 +153,12 @@ def test_kappa_over_several_types_is_scikit_learns(cli, tmp_path):
 def test_compare_refuses_files_that_do_not_meet(other, message):
     with pytest.raises(InputError, match=message):
         phenotype.compare(labels(["T", "B"]), other)
+
+
+def test_an_analyte_leaves_out_the_cells_lost_in_its_own_round_only():
+    table = pd.DataFrame({"CellID": range(1, 101)})
+    table[["DNA1", "CD3", "DNA2", "Ki67", "DNA3", "CD20"]] = 1000.0
+    table.loc[:9, "DNA2"] = table.loc[10:29, "DNA3"] = 5
+    types = table[["CellID"]].assign(cell_type=["T", "B"] * 50)
+    result = phenotype.analyte(table, cell_types=types, cell_type="T", marker="Ki67", threshold=1)
+    assert result.cells["CellID"].tolist() == list(range(11, 101, 2))

@@ -1,6 +1,6 @@
 """Find tissue that lifted off: cells whose nuclear stain fades against the first round's."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -51,6 +51,11 @@ class Rounds:
         }
         markers = {c.name: c.round for c in channels if c.round and c.round in later}
         return cls(first.name if first and later else None, dict(sorted(later.items())), markers)
+
+    def holding(self, markers: Collection[str]) -> Rounds:
+        own = {name: turn for name, turn in self.markers.items() if name in markers}
+        later = {turn: name for turn, name in self.later.items() if turn in own.values()}
+        return Rounds(self.first if later else None, later, own)
 
     @property
     def stains(self) -> list[str]:

@@ -55,7 +55,7 @@ def compare(
         if extra := len(sheet) - len(both):
             notes.append(f"Left out: {extra:,} cells with a type only in {sheet.attrs['name']}.")
 
-    vocabularies = [set(sheet["cell_type"]) for sheet in sheets]
+    vocabularies = [set(sheet["cell_type"].unique()) for sheet in sheets]
     if cell_type is not None and cell_type not in set.union(*vocabularies):
         raise InputError(f"{where} have no type {cell_type}. Check --type.")
     singled = [cell_type] if cell_type is not None else singled_out(vocabularies)
@@ -69,8 +69,10 @@ def compare(
             f"{where} share no type: one has {listed(sorted(vocabularies[0]))}, the other "
             f"{listed(sorted(vocabularies[1]))}. Give the types the same names."
         )
-    names = sorted({*truth, *calls, *singled})
-    confusion = pd.crosstab(truth, calls).reindex(index=names, columns=names, fill_value=0)
+    names = sorted({*truth.unique(), *calls.unique(), *singled})
+    rows, columns = (pd.Categorical(side, names).codes.astype(int) for side in (truth, calls))
+    pairs = np.bincount(rows * len(names) + columns, minlength=len(names) ** 2)
+    confusion = pd.DataFrame(pairs.reshape(len(names), -1), names, names)
     confusion = confusion.rename_axis(index="reference", columns=None)
     counts = confusion.to_numpy()
     types = pd.DataFrame(scores(counts, row, name) for row, name in enumerate(names))

@@ -107,7 +107,7 @@ def read_marker(project: Project, marker: str) -> Cohort:
     wanted = [marker, *nuclear]
 
     def read(source: Source) -> list[tuple[Source, Cells]]:
-        parts = source.read(source.find(wanted, optional=nuclear))
+        parts = source.read(source.find(wanted, optional=nuclear), every_round=False)
         return [(source, part.cells.only(wanted)) for part in parts]
 
     parts = [*chain(*in_parallel(read, track(project.tissues, "Reading tables")))]

@@ -178,10 +178,13 @@ class Source:
             )
         return found
 
-    def read(self, markers: Mapping[str, str]) -> list[Part]:
-        """The table's samples. `markers` maps the names wanted to this table's."""
+    def read(self, markers: Mapping[str, str], *, every_round: bool = True) -> list[Part]:
+        """The table's samples. `markers` maps the names wanted to this table's.
+
+        Damage is looked for in `every_round`, or else only in the rounds of these markers.
+        """
         rounds = Rounds.of([c for c in self.channels if c.name not in self.imputed])
-        parts = []
+        rounds, parts = rounds if every_round else rounds.holding(markers.values()), []
         for image, rows, cells in self.samples([*markers.values(), *rounds.stains]):
             measured, stains = np.split(cells.intensities, [len(markers)], axis=1)
             losses, shifts = rounds.damage(stains, cells.positions)

@@ -56,7 +56,7 @@ def read_text(path: Path, anchors: Sequence[str]) -> pd.DataFrame:
             cause = str(error).strip()
             raise InputError(f"{path} has a row wider than its header: {cause}. Mend it.") from None
     rows = rows.iloc[1:, text.used].apply(as_written)
-    sheet = pd.DataFrame(rows[(rows != "").any(axis=1)].to_numpy(), columns=text.columns)
+    sheet = rows[(rows != "").any(axis=1)].set_axis(text.columns, axis=1).reset_index(drop=True)
     sheet.attrs["decimal"] = "," if text.decimal_comma else "."
     return sheet
 
