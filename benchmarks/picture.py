@@ -1,4 +1,4 @@
-"""Draw docs/result.png: markers of a real slide beside their imputation. Run accuracy.py first."""
+"""Draw the README's picture: real markers beside their imputation. Run accuracy.py first."""
 
 from pathlib import Path
 
@@ -28,4 +28,4 @@ for panel, place in zip(panels, (0, len(scores) // 2, -1), strict=True):
         axes.set(title=name, aspect="equal")
         axes.title.set_size(9)
         axes.set_axis_off()
-figure.savefig(Path(__file__).parents[1] / "docs/result.png", dpi=100)
+figure.savefig(Path(__file__).parents[1] / "docs/pictures/result.png", dpi=100)

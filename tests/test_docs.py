@@ -16,7 +16,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 @pytest.mark.slow
 def test_the_readmes_two_commands_run(cli, pilot, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    design, impute = (shlex.split(command)[1:] for command in commands("README.md")[:2])
+    design, impute = (shlex.split(command)[1:] for command in commands("README.md")[1:3])
     Path("pilot").symlink_to(pilot)
     assert cli(*design).code == 0
     panel = pd.read_csv("design/panel.csv").groupby("role")["marker_name"].agg(list)
@@ -35,12 +35,19 @@ def test_every_page_with_an_example_is_read_by_a_test():
 
 
 @pytest.mark.slow
-def test_the_walkthrough_and_the_api_example_run(cli, tmp_path, monkeypatch):
+def test_the_tutorial_and_the_api_example_run(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    runs = [cli(*shlex.split(command)[1:]) for command in commands("docs/walkthrough.md")]
-    assert [run.code for run in runs] == [0] * 5
+    runs = [cli(*shlex.split(command)[1:]) for command in commands("docs/tutorial.md")]
+    assert [(run.code, run.err) for run in runs if run.code] == []
     assert "All data in this demo is simulated." in runs[0].out
-    assert len(list(tmp_path.glob("imputed/quantification/*.csv"))) == 4
+    # What the tutorial's text says of these results.
+    assert pd.read_csv("design/panel.csv", index_col=0)["grade"]["Ki67"] == "poor"
+    assert pd.read_csv("design/plan.csv")["round"].max() == 2
+    assert pd.read_csv("design/cohorts.csv").query("cohort == 60")["stain_fully"].min() == 16
+    assert len(list(tmp_path.glob("imputed/quantification/*.csv"))) == 44
+    b_cells = pd.read_csv("comparison/comparisons.csv", index_col="name").loc["B cell"]
+    assert b_cells["low"] > 0
+    assert b_cells["q_value"] < 0.05
     (example,) = blocks("docs/api.md", "python")
     exec(example, names := {})
     assert set(names["design"].model.description.having("impute")) < set(names["imputed"].table)

@@ -151,7 +151,7 @@ def write_cohort(folder: Path, stained: list[str]) -> None:
     """
     rng = np.random.default_rng(0)
     gains, rows = rng.lognormal(0, 0.3, len(CHANNELS)), []
-    for response, follicles in {"no": -0.6, "yes": 0.4}.items():
+    for response, follicles in {"non-responder": -0.6, "responder": 0.4}.items():
         for place in rng.permutation(PATIENTS_IN_GROUP):
             name, part = f"p{len(rows) + 1:02}", "controls" if place < CONTROLS else "reduced"
             table = simulate_core(100 + len(rows), 224, follicles).table

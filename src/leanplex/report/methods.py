@@ -52,7 +52,9 @@ def of_model(model: Description) -> list[str]:
     settings, types = model.settings, len(model.cell_types)
     budget = [text.format(settings[name]) for name, text in BUDGETS.items() if name in settings]
     aim = budget or [f"the fewest markers that left no {'cell type' if types else 'marker'} poor"]
-    chosen = f"was chosen by {SELECTIONS[str(settings.get('method', 'correlation'))]}, for {aim[0]}"
+    method = str(settings.get("method", "correlation"))
+    chosen = f"was chosen by {SELECTIONS.get(method, f'the {method} method')}, for {aim[0]}"
+    imputer = IMPUTERS.get(model.imputer, f"the {model.imputer} imputer")
     rules = {"keep": "required", "withhold": "barred from the panel", "ignore": "left out"}
     return [
         f"A fully stained pilot of {counted(model.pilot_cells, 'cell')} had "
@@ -65,7 +67,7 @@ def of_model(model: Description) -> list[str]:
             if isinstance(names := settings.get(name), list)
         ),
         *["Markers were weighted by importance."] * ("weights" in settings),
-        f"The withheld markers were imputed by {IMPUTERS[model.imputer]}, with seed {model.seed}.",
+        f"The withheld markers were imputed by {imputer}, with seed {model.seed}.",
         *[f"Networks on the stains and neighbours called {counted(types, 'cell type')}."]
         * bool(types),
         f"Accuracy was graded on held-out {model.held_out} of the pilot"

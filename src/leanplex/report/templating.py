@@ -39,7 +39,7 @@ def percent(share: float | None) -> str:
     margin = min(abs(share), abs(1 - share))
     if 0 < margin < 1e-4:
         return ">99.99%" if share > 0.5 else "<0.01%" if share > 0 else ">-0.01%"
-    digits = 0 if margin == 0 or margin >= 0.095 else 1 if margin >= 0.0095 else 2
+    digits = 2 if 0 < margin < 0.0095 else 1 if 0 < abs(share) < 0.095 else 0
     return f"{share:z.{digits}%}"
 
 
