@@ -30,7 +30,10 @@ def design(
     target: Annotated[
         float | None, Option(metavar="SCORE", help="The smallest panel with this mean Spearman.")
     ] = None,
-    panel: Annotated[str | None, Option(metavar="A,B", help="The whole panel, exactly.")] = None,
+    panel: Annotated[
+        list[str] | None,
+        Option(metavar="A,B", help="The whole panel, exactly. Repeat it to grade several."),
+    ] = None,
     keep: Annotated[str | None, Option(metavar="A,B", help="These must be stained.")] = None,
     withhold: Annotated[str | None, Option(metavar="A,B", help="These must not be.")] = None,
     ignore: Annotated[str | None, Option(metavar="A,B", help="Neither input nor target.")] = None,
@@ -88,7 +91,7 @@ def design(
         size=size,
         rounds=rounds,
         target=target,
-        panel=None if panel is None else names(panel),
+        panel=list(map(names, panel)) if panel else None,
         keep=names(keep),
         withhold=names(withhold),
         ignore=names(ignore),
@@ -127,6 +130,17 @@ def show_design(design: Design) -> None:
             f"Poor, and left out of imputed tables unless --all-markers: {', '.join(dropped)}"
         )
     show_types(design)
+    show_options(design)
+
+
+def show_options(design: Design) -> None:
+    """The user's own candidates, or else each number of rounds."""
+    given = design.candidates is not None
+    table = design.rounds if design.candidates is None else design.candidates
+    if len(table):
+        printing.out.print(f"\nWhat each {'panel' if given else 'round'} buys:\n", style="bold")
+        columns = ["candidate", "rounds", "size", "back", "lost", "types_lost", "add"]
+        printing.show_table(table.filter(columns))
 
 
 def show_types(design: Design) -> None:

@@ -74,7 +74,7 @@ def fit_marker(level: Array, truth: Array) -> tuple[Array, Array, float]:
         return SHARES, np.zeros_like(SHARES), 0.0
     stained = np.sort(truth)
     zeros = int(np.sum(stained == 0))
-    faintest = float(np.quantile(stained[stained > 0], 0.01)) if stained[-1] > 0 else 0.0
+    faintest = float(quantiles(stained[stained > 0], 0.01)) if stained[-1] > 0 else 0.0
     if zeros and stained[0] == 0:
         from scipy.optimize import isotonic_regression  # slow to load, and only fitting needs it
 
@@ -82,7 +82,12 @@ def fit_marker(level: Array, truth: Array) -> tuple[Array, Array, float]:
         chance = isotonic_regression(truth[np.argsort(level)] == 0, increasing=False).x
         sure = min(zeros, int(np.sum(chance > SURELY_ZERO)))
         stained[sure:zeros] = np.linspace(0, stained[min(zeros, len(stained) - 1)], zeros - sure)
-    return np.quantile(level, SHARES), np.quantile(stained, SHARES), faintest
+    return quantiles(np.sort(level), SHARES), quantiles(stained, SHARES), faintest
+
+
+def quantiles(rising: Array, shares: Array | float) -> Array:
+    """Of sorted values, in a fraction of the time that `np.quantile` takes."""
+    return np.asarray(np.interp(shares * (len(rising) - 1), np.arange(len(rising)), rising))
 
 
 def hand_out(rising: Array, keys: Array) -> Array:

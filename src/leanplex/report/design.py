@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from leanplex.cells.sample import Array
 from leanplex.evaluation.grades import FEWEST_POSITIVES
 from leanplex.report import figures
@@ -21,11 +19,10 @@ def heading(channel: str) -> str:
 def design_page(
     folder: Path,
     design: Mapping[str, Any],
-    steps: pd.DataFrame,
     spearman: Array,
     shown: Mapping[str, Any],
 ) -> None:
-    model, plan = design["model"], design["plan"]
+    model, plan, steps = design["model"], design["plan"], design["by_size"]
     grid = plan.pivot(index="round", columns="channel", values="marker_name")
     render(
         folder,
@@ -35,6 +32,9 @@ def design_page(
         **similarity_parts(design["similarity"]),
         panel=design["panel"],
         channels=design["channels"].astype({"pilot_round": "Int64"}),
+        rounds=design["rounds"],
+        candidates=design["candidates"],
+        candidate_grades=design["candidate_grades"],
         cohorts=design["cohorts"],
         types=design["cell_type_grades"],
         fewest_cells=FEWEST_POSITIVES,

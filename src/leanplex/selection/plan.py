@@ -5,6 +5,13 @@ from collections.abc import Sequence
 import pandas as pd
 
 from leanplex.cells.channels import Channel
+from leanplex.trust.planning import rounds_for
+
+
+def rounds_needed(panel: Sequence[Channel]) -> int:
+    if len(plan := staining_plan(panel)):
+        return int(plan["round"].max())
+    return rounds_for(sum(channel.kind != "nuclear" for channel in panel))
 
 
 def staining_plan(panel: Sequence[Channel]) -> pd.DataFrame:

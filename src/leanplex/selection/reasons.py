@@ -8,13 +8,17 @@ import pandas as pd
 
 from leanplex.cells.sample import Array, Cells
 from leanplex.progress import track
-from leanplex.selection.greedy import replacements
-from leanplex.selection.objectives import objective, recovered
+from leanplex.selection.aim import Aim
+from leanplex.selection.objectives import recovered
 from leanplex.selection.problem import Evidence, Method, Rules
+from leanplex.threads import in_parallel
 
 RESAMPLES = 20
 RESAMPLE_CELLS = 10_000
 NOTICEABLE = 0.02
+# A substitute follows the stain with this correlation, and costs no marker more than so much.
+ALIKE, SLIGHT_FALL = 0.5, 0.1
+TRIED_SUBSTITUTES = 2
 
 
 def stability(
@@ -38,18 +42,30 @@ def stability(
     return np.asarray(np.mean(picks, axis=0))
 
 
-def reasons(evidence: Evidence, rules: Rules, panel: Array) -> pd.DataFrame:
-    """For each stained marker, what suffers without it, and the best marker to take its place."""
+def reasons(
+    evidence: Evidence, rules: Rules, panel: Array, aim: Aim, replaceable: Array
+) -> pd.DataFrame:
+    """For each stained marker, what suffers without it, and what could take its place."""
     markers = np.array(evidence.samples[0].markers, dtype=object)
-    additions, with_all = objective(evidence), recovered(evidence.within_samples, panel)
-    unkept = replace(rules, keep=np.zeros_like(panel))
-    rows = {}
-    for marker in np.flatnonzero(panel).tolist():
+    correlations = evidence.within_samples
+    with_all = recovered(correlations, panel)
+
+    def reason(marker: int) -> dict[str, str]:
         others = panel & (markers != markers[marker])
-        loss = np.where(panel, 0, with_all - recovered(evidence.within_samples, others))
-        worth = np.where(panel, -np.inf, replacements(panel, marker, unkept, additions))
-        rows[markers[marker]] = {
-            "predicts": "; ".join(markers[np.argsort(-loss)[: min(5, (loss > NOTICEABLE).sum())]]),
-            "substitute": markers[worth.argmax()] if np.isfinite(worth.max()) else "",
-        }
-    return pd.DataFrame.from_dict(rows, orient="index")
+        loss = np.where(panel, 0, with_all - recovered(correlations, others))
+        needing = markers[np.argsort(-loss)[: min(5, (loss > NOTICEABLE).sum())]]
+        free = rules.open_to(others) & ~panel & replaceable[marker]
+        likeness = np.where(free, np.abs(correlations[marker]), 0)
+        alike = np.argsort(-likeness)[: min(TRIED_SUBSTITUTES, (likeness > ALIKE).sum())]
+        swaps = {name: others | (markers == name) for name in markers[alike]}
+        sound = (name for name, swapped in swaps.items() if as_good(swapped, panel, needing, aim))
+        return {"predicts": "; ".join(needing), "substitute": next(sound, "")}
+
+    return pd.DataFrame(in_parallel(reason, np.flatnonzero(panel).tolist()), markers[panel])
+
+
+def as_good(swapped: Array, panel: Array, markers: Array, aim: Aim) -> bool:
+    """Whether a swap loses nothing in cross-validation, and the `markers` come back as well."""
+    before, after = (aim.withheld(each)["spearman"].reindex(markers) for each in (panel, swapped))
+    fall = before - after
+    return not ((aim.lost(swapped) & ~aim.lost(panel)).any() or (fall > SLIGHT_FALL).any())

@@ -1,8 +1,10 @@
 """What the user asks of a panel, checked for conflicts and turned into rules."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Self
+from itertools import chain
+from typing import Any, Self
 
 import numpy as np
 
@@ -10,16 +12,29 @@ from leanplex import names
 from leanplex.cells.channels import Channel
 from leanplex.errors import InputError, listed
 from leanplex.selection.problem import Rules
+from leanplex.trust.planning import ANTIBODIES_IN_ROUND
 
 LISTS = ("panel", "keep", "withhold", "ignore")
+Panels = Sequence[str] | Sequence[Sequence[str]]
+
+
+def split_panels(given: Panels | None) -> dict[str, Any]:
+    """One panel, or a list of several, as a `Request` takes them."""
+    if given is None or all(np.ndim(item) == 0 for item in given):
+        return {"panel": given}
+    first, *others = given
+    return {"panel": first, "other_panels": others}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
+    """`other_panels` are graded beside the `panel`."""
+
     size: int | None = None
     rounds: int | None = None
     target: float | None = None
     panel: Sequence[str] | None = None
+    other_panels: Sequence[Sequence[str]] = ()
     keep: Sequence[str] = ()
     withhold: Sequence[str] = ()
     ignore: Sequence[str] = ()
@@ -39,7 +54,7 @@ class Request:
                 raise InputError(f"--{name} is {getattr(self, name)}. It must be at least 1.")
         if self.target is not None and not 0 < self.target <= 1:
             raise InputError(f"--target is {self.target}. Give a Spearman above 0, up to 1.")
-        if self.panel is not None and not self.panel:
+        if not all(map(len, self.candidates)):
             raise InputError("--panel is empty. Name the markers to stain.")
 
     def spelled_as(self, markers: Sequence[str], where: str) -> Self:
@@ -59,7 +74,15 @@ class Request:
             raise InputError(
                 f"--keep and --panel conflict: the panel lacks {listed(outside)}. Add it there."
             )
-        return replace(self, **lists)  # type: ignore[arg-type]
+        others = [
+            replace(self, panel=other, other_panels=()).spelled_as(markers, where).panel
+            for other in self.other_panels
+        ]
+        return replace(self, **lists, other_panels=others)  # type: ignore[arg-type]
+
+    @property
+    def candidates(self) -> list[Sequence[str]]:
+        return [] if self.panel is None else [self.panel, *self.other_panels]
 
     @property
     def budgets(self) -> list[str]:
@@ -69,7 +92,7 @@ class Request:
 
     @property
     def named(self) -> set[str]:
-        return {*(self.panel or ()), *self.keep, *self.withhold}
+        return {*chain(*self.candidates), *self.keep, *self.withhold}
 
     def rules(self, channels: Sequence[Channel]) -> Rules:
         """`channels` are the markers in play. The first nuclear stain is kept unless withheld."""
@@ -94,6 +117,21 @@ class Request:
                 "Lower the size."
             )
         return rules
+
+    def round_budgets(self, channels: Sequence[Channel], most: int) -> dict[int, Rules]:
+        """The rules for each number of rounds that can keep them, until one more adds nothing."""
+        free = Request(keep=self.keep, withhold=self.withhold).rules(channels)
+        antibodies = np.array([[channel.kind != "nuclear" for channel in channels]])
+        budgets: dict[int, Rules] = {}
+        for rounds in range(1, most + 1):
+            if all(channel.filter for channel in channels):
+                with suppress(InputError):
+                    budgets[rounds] = self.within_rounds(free, channels, rounds)
+            elif (antibodies & free.keep).sum() <= (places := ANTIBODIES_IN_ROUND * rounds):
+                budgets[rounds] = replace(free, channels=antibodies, rounds=places)
+            if rounds in budgets and budgets[rounds].largest == (~budgets[rounds].withhold).sum():
+                break
+        return budgets
 
     def within_rounds(self, rules: Rules, channels: Sequence[Channel], rounds: int) -> Rules:
         if any(channel.filter is None for channel in channels):

@@ -1,62 +1,47 @@
-"""Settle the panel's size: try the method's choice at every size, and apply the request."""
+"""Settle the panel's size, by trying the method's choice at each."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from leanplex.cells.sample import Array
 from leanplex.errors import InputError
 from leanplex.progress import track
-from leanplex.selection.problem import Chooser, Evidence, Rules
-from leanplex.selection.random import random
+from leanplex.selection.aim import Aim
+from leanplex.selection.problem import Chooser, Rules
 from leanplex.selection.request import Request
-from leanplex.selection.trial import Trial
-from leanplex.selection.type_trial import TypeTrial
-from leanplex.threads import in_parallel
 
-RANDOM_DRAWS = 20
-RANDOM_SIZES = 6
+# Up to so many markers every size is tried. With more, so many sizes are, ever further apart.
+FEW_MARKERS, SPACED_SIZES = 64, 16
+STARTS = 3
 
 
 def without_rounds(rules: Rules) -> Rules:
     return replace(rules, channels=rules.channels[:0])
 
 
-def panels_by_size(choose: Chooser, rules: Rules) -> dict[int, Array]:
-    """The method's panel at every size that leaves a marker to withhold."""
+def panels_by_size(choose: Chooser, rules: Rules, asked: int | None) -> dict[int, Array]:
+    """The method's panels that leave a marker to withhold, the `asked` size among them."""
     rules = without_rounds(rules)
-    largest = min(rules.largest, len(rules.keep) - 1)
-    sizes = range(max(int(rules.keep.sum()), 1), largest + 1)
+    sizes = list(range(max(int(rules.keep.sum()), 1), min(rules.largest, len(rules.keep) - 1) + 1))
+    if len(sizes) > FEW_MARKERS:
+        spaced = np.geomspace(sizes[0], sizes[-1], SPACED_SIZES).round()
+        sizes = [size for size in sizes if size in spaced or size == asked]
     return {size: choose(rules, size) for size in track(sizes, "Choosing a panel of each size")}
 
 
-def settle(
-    request: Request,
-    choose: Chooser,
-    rules: Rules,
-    panels: dict[int, Array],
-    trial: Trial,
-    types: TypeTrial | None,
-) -> Array:
-    if request.panel:
-        return np.isin(trial.markers, list(request.panel))
-    if request.rounds:
-        return choose(rules, rules.largest)
+def settle(request: Request, rules: Rules, panels: dict[int, Array], aim: Aim) -> Array:
     if request.size:
-        return panels.get(request.size, ~rules.withhold)
+        return panels.get(request.size, aim.allowed)
     if request.target:
-        return smallest_reaching(request.target, panels, trial)
-    if types:
-        return smallest_with_no_type_poor(rules, panels, types)
-    return smallest_with_none_poor(rules, panels, trial)
+        return smallest_reaching(request.target, panels, aim)
+    return smallest_with_none_lost(rules, panels, aim)
 
 
-def smallest_reaching(target: float, panels: dict[int, Array], trial: Trial) -> Array:
+def smallest_reaching(target: float, panels: dict[int, Array], aim: Aim) -> Array:
     best = 0.0
-    for panel in track(panels.values(), "Trying each size"):
-        best = max(best, trial.scores(panel)["spearman"].mean())
+    for panel in panels.values():
+        best = max(best, aim.marker_scores(panel)["spearman"].mean())
         if best >= target:
             return panel
     raise InputError(
@@ -65,76 +50,27 @@ def smallest_reaching(target: float, panels: dict[int, Array], trial: Trial) -> 
     )
 
 
-def smallest_with_none_poor(rules: Rules, panels: dict[int, Array], trial: Trial) -> Array:
-    """Mend the most promising panels by staining their poor markers, then prune the smallest."""
-
-    def mendable(panel: Array) -> Array:
-        return np.asarray(trial.poor(panel) & ~rules.withhold)
+def smallest_with_none_lost(rules: Rules, panels: dict[int, Array], aim: Aim) -> Array:
+    """Mend the most promising panels by staining more, then prune the smallest."""
 
     def mended(panel: Array) -> Array:
-        while mendable(panel).any():
-            panel = panel | mendable(panel)
+        while (further := aim.wanted(panel)).any():
+            panel = panel | further
         return panel
 
-    starts = trial.each(lambda panel: panel | mendable(panel), panels.values(), "Trying each size")
-    starts = sorted([*starts, ~rules.withhold], key=np.sum)[:3]
-    return pruned(min(map(mended, starts), key=np.sum), rules, trial.poor)
+    if aim.type_trial:
+        # The method weighs every type, so a panel grown for the lost ones alone can be smaller.
+        sound = next((panel for panel in panels.values() if not aim.lost(panel).any()), aim.allowed)
+        starts = [sound, next(iter(panels.values()), rules.keep)]
+        return min((pruned(mended(panel), rules, aim) for panel in starts), key=np.sum)
+    starts = sorted([*panels.values(), aim.allowed], key=lambda p: p.sum() + aim.lost(p).sum())
+    return pruned(min(map(mended, starts[:STARTS]), key=np.sum), rules, aim)
 
 
-def smallest_with_no_type_poor(rules: Rules, panels: dict[int, Array], trial: TypeTrial) -> Array:
-    """The smaller of the method's first panel that loses no type, and one grown for that alone."""
-    sound = (p for p in track(panels.values(), "Trying each size") if not trial.lost(p).any())
-    starts = next(sound, ~rules.withhold), trial.mended(next(iter(panels.values()), rules.keep))
-    return min((pruned(panel, rules, trial.lost) for panel in starts), key=np.sum)
-
-
-def pruned(panel: Array, rules: Rules, poor: Callable[[Array], Array]) -> Array:
-    """Without the markers whose going makes nothing `poor`."""
+def pruned(panel: Array, rules: Rules, aim: Aim) -> Array:
+    """Without the markers whose going loses nothing."""
     for marker in track(np.flatnonzero(panel & ~rules.keep), "Pruning the panel"):
         smaller = panel & (np.arange(len(panel)) != marker)
-        if smaller.any() and not (poor(smaller) & ~poor(panel)).any():
+        if smaller.any() and not (aim.lost(smaller) & ~aim.lost(panel)).any():
             panel = smaller
     return panel
-
-
-def curve(
-    panels: dict[int, Array], chosen: Array, evidence: Evidence, rules: Rules, trial: Trial
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Scores by size beside a band of random panels, and each marker's Spearman at each size."""
-    size = int(chosen.sum())
-    panels = dict(sorted({**panels, **({} if chosen.all() else {size: chosen})}.items()))
-    scores = dict(
-        zip(panels, trial.each(trial.scores, panels.values(), "Scoring each size"), strict=True)
-    )
-    table = pd.DataFrame(
-        [
-            (
-                n,
-                of["spearman"].mean(),
-                of["gate_f1"].mean(),
-                (of["grade"] == "poor").sum(),
-                n == size,
-            )
-            for n, of in scores.items()
-        ],
-        columns=["size", "score", "gate_f1", "poor", "chosen"],
-    )
-    sizes = [n for n in panels if rules.keep.sum() <= n <= without_rounds(rules).largest]
-    spaced = {
-        sizes[int(len(sizes) * (step / RANDOM_SIZES) ** 1.5)]
-        for step in range(RANDOM_SIZES)
-        if sizes
-    }
-    draws = [random(replace(evidence, seed=evidence.seed + draw)) for draw in range(RANDOM_DRAWS)]
-    band = {
-        n: np.quantile(
-            list(in_parallel(trial.spearman, (draw(without_rounds(rules), n) for draw in draws))),
-            [0.05, 0.5, 0.95],
-        )
-        for n in track(spaced | ({size} & set(sizes)), "Scoring random panels")
-    }
-    for place, column in enumerate(("random_low", "random_median", "random_high")):
-        table[column] = table["size"].map({n: values[place] for n, values in band.items()})
-    table["panel"] = ["; ".join(trial.markers[panel]) for panel in panels.values()]
-    steps = pd.DataFrame({n: of["spearman"] for n, of in scores.items()}, index=trial.markers)
-    return table, steps

@@ -4,14 +4,15 @@ The linear imputer's fit for any panel follows from one set of covariances. On r
 scores nearer to a network trained for that panel than a network trained for all panels does.
 """
 
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from leanplex.cells.sample import Array, Cells, thin_out
+from leanplex.cells.sample import Array, Cells, positions_of, thin_out
 from leanplex.cells.views import Views
 from leanplex.evaluation.grades import Allowance, promised
 from leanplex.evaluation.scores import Comparison, gates_of, within_samples
@@ -19,8 +20,7 @@ from leanplex.evaluation.splits import Split, Units
 from leanplex.imputation.base import Estimate, Imputer
 from leanplex.imputation.linear import LinearImputer
 from leanplex.imputation.spread import Spread
-from leanplex.progress import track
-from leanplex.threads import in_parallel
+from leanplex.selection.memo import remembered
 
 TRAINING_CELLS, SPREAD_CELLS, HELD_OUT_CELLS = 40_000, 4000, 12_000
 # Cells are seen within a window of their sample, which saves ranking all of a whole slide.
@@ -36,8 +36,8 @@ class Excerpt:
 
     def estimates(self, narrow: Imputer, panel: Array, markers: Sequence[str]) -> list[Estimate]:
         ends = np.cumsum(list(map(len, self.truths)))[:-1]
-        parts = (np.split(part, ends) for part in narrow.estimate(self.views.only(panel), markers))
-        return list(map(Estimate, *parts, strict=True))
+        whole = narrow.estimate_chunk(self.views.only(panel), positions_of(markers, narrow.markers))
+        return list(map(Estimate, *(np.split(part, ends) for part in whole), strict=True))
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +91,15 @@ class Trial:
         self.gates = [gates_of(cells, cells.markers) for cells in samples]
         self.units = list(map(units.number_of, samples))
         self.sparse = any((truth == 0).any() for truth in self.truths)
-        self.tried: dict[bytes, pd.DataFrame] = {}
+        self.scores = remembered(self.measure)
+
+    def as_sure_as(self, confidence: float) -> Self:
+        if confidence == self.allowance.confidence:
+            return self
+        other = copy(self)
+        other.allowance = replace(self.allowance, confidence=confidence)
+        other.scores = remembered(other.measure)
+        return other
 
     def spearman(self, panel: Array) -> float:
         """The mean over withheld markers. Only ties at zero make it differ from their order's."""
@@ -100,24 +108,8 @@ class Trial:
         imputed = [part for fold in self.folds for part in impute(fold, panel, withheld)]
         return float(pd.Series(within_samples([t[:, ~panel] for t in self.truths], imputed)).mean())
 
-    def scores(self, panel: Array) -> pd.DataFrame:
-        """Scores and grades of the withheld markers."""
-        if panel.tobytes() not in self.tried:
-            self.tried[panel.tobytes()] = self.measure(panel)
-        return self.tried[panel.tobytes()]
-
-    def each[Result](
-        self, attempt: Callable[[Array], Result], panels: Collection[Array], task: str
-    ) -> list[Result]:
-        return list(in_parallel(attempt, track(panels, task)))
-
-    def poor(self, panel: Array) -> Array:
-        poor = np.zeros_like(panel)
-        if not panel.all():
-            poor[~panel] = self.scores(panel)["grade"] == "poor"
-        return poor
-
     def measure(self, panel: Array) -> pd.DataFrame:
+        """Scores and grades of the withheld markers."""
         withheld = list(self.markers[~panel])
         imputed = [part for fold in self.folds for part in fold.imputed(panel, withheld)]
         parts = zip(self.truths, imputed, self.gates, self.units, strict=True)

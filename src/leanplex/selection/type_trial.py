@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from leanplex.cells.sample import Array
+from leanplex.selection.memo import remembered
 from leanplex.selection.recognition import Recognition
 from leanplex.trust.type_validation import TypedPilot, TypeValidation
 
@@ -25,13 +26,11 @@ class TypeTrial:
         self.pilot, self.allowed = pilot, allowed
         self.networks = pilot.networks(pilot.markers, hide, CELLS)
         self.recognition = Recognition(self.networks)
-        self.tried: dict[bytes, pd.DataFrame] = {}
+        self.scores = remembered(self.measure)
 
-    def scores(self, panel: Array) -> pd.DataFrame:
+    def measure(self, panel: Array) -> pd.DataFrame:
         """Each type's cross-validated scores and grades."""
-        if (key := panel.tobytes()) not in self.tried:
-            self.tried[key] = TypeValidation.hiding(self.pilot, self.networks, ~panel).scores
-        return self.tried[key]
+        return TypeValidation.hiding(self.pilot, self.networks, ~panel).scores
 
     def lost_in(self, scores: pd.DataFrame) -> Array:
         """The types with a poor grade that staining all markers would mend.
@@ -49,12 +48,6 @@ class TypeTrial:
         """The one further marker that does most for these types, if any is left."""
         worth, free = self.recognition.additions(panel)[:, types].sum(axis=1), self.allowed & ~panel
         return np.asarray(free & (np.arange(len(panel)) == np.where(free, worth, -np.inf).argmax()))
-
-    def mended(self, panel: Array) -> Array:
-        """The panel with markers added, one at a time, until no type is lost."""
-        while (lost := self.lost(panel)).any() and (self.allowed & ~panel).any():
-            panel = panel | self.helper(panel, lost)
-        return panel
 
     def needing(self, panel: Array, marker: int) -> list[str]:
         """The types that suffer without one of the panel's markers, the worst hit first."""

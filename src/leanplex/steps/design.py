@@ -24,9 +24,9 @@ from leanplex.report.design import design_page
 from leanplex.report.pages import examples
 from leanplex.selection import DEFAULT_METHOD, METHODS
 from leanplex.selection.plan import staining_plan
-from leanplex.selection.request import Request
+from leanplex.selection.request import Panels, Request, split_panels
 from leanplex.steps.cell_images import similarity_of
-from leanplex.steps.design_panel import Choice, Recipe, choose_panel
+from leanplex.steps.design_panel import Choice, Recipe
 from leanplex.steps.design_pilot import Pilot, channel_names, read
 from leanplex.steps.design_summary import describe, how_chosen, panel_table
 from leanplex.steps.design_types import type_notes, type_table
@@ -34,22 +34,25 @@ from leanplex.trust.check import Reference
 from leanplex.trust.model import Model
 from leanplex.trust.planning import cohort_plans
 
-TABLES = ("panel", "curve", "plan", "channels", "cohorts")
-FILES = (
-    *(f"{name}.csv" for name in TABLES),
-    "cell_type_grades.csv",
-    "ssim.csv",
-    "model.leanplex",
-    "report.html",
+TABLES = (
+    *("panel", "curve", "rounds", "candidates", "candidate_grades"),
+    *("plan", "channels", "cohorts", "cell_type_grades"),
 )
+FILES = (*(f"{name}.csv" for name in TABLES), "ssim.csv", "model.leanplex", "report.html")
 
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """The tables are those of the files with the same names. `notes` say what was decided."""
+    """The tables are those of the files with the same names. `notes` say what was decided.
+
+    `by_size` has each marker's Spearman at each of the curve's sizes.
+    """
 
     panel: pd.DataFrame
     curve: pd.DataFrame
+    rounds: pd.DataFrame
+    candidates: pd.DataFrame | None
+    candidate_grades: pd.DataFrame | None
     plan: pd.DataFrame
     channels: pd.DataFrame
     cohorts: pd.DataFrame
@@ -57,6 +60,7 @@ class Design:
     model: Model
     notes: list[str]
     similarity: Similarity | None
+    by_size: pd.DataFrame
     choice: Choice
 
     @property
@@ -71,7 +75,7 @@ def design(
     size: int | None = None,
     rounds: int | None = None,
     target: float | None = None,
-    panel: Sequence[str] | None = None,
+    panel: Panels | None = None,
     keep: Sequence[str] = (),
     withhold: Sequence[str] = (),
     ignore: Sequence[str] = (),
@@ -95,17 +99,18 @@ def design(
 
     `pilot` is a path, a DataFrame or AnnData, or a dict of those two by sample. With `out`, the
     results and a report are also written there. `on_read` gets the pilot before any training.
+    `panel` may be a list of panels, which are graded side by side. The model is for the first.
     """
     request = Request(
         size=size,
         rounds=rounds,
         target=target,
-        panel=panel,
+        **split_panels(panel),
         keep=keep,
         withhold=withhold,
         ignore=ignore,
     )
-    method = method or (DEFAULT_METHOD if cell_types is None else "greedy")
+    named, method = bool(method), method or (DEFAULT_METHOD if cell_types is None else "greedy")
     require_choice("--method", method, METHODS)
     require_choice("--imputer", imputer, IMPUTERS)
     if cell_types is not None and method != "greedy":
@@ -146,7 +151,7 @@ def design(
         found = read(project, request, gates=gates, cell_types=cell_types, weights=weights)
         if on_read:
             on_read(found)
-        recipe = Recipe(method, kind, seed, replace(training, checkpoints=store))
+        recipe = Recipe(method, kind, seed, replace(training, checkpoints=store), named)
         result = compute(
             found, request, recipe, Cropper(project.tissues, viewer.crop_side, folder), settings
         )
@@ -158,19 +163,20 @@ def design(
 def compute(
     pilot: Pilot, request: Request, recipe: Recipe, crop: Cropper, settings: dict[str, object]
 ) -> Design:
-    choice = choose_panel(pilot, request, recipe, crop)
+    choice = Choice(pilot, request, recipe, crop)
+    compared = choice.compared()
     validation, cells = choice.validation, crop(pilot.samples)
-    grading, table = validation.grading, panel_table(cells[0].markers, choice)
+    grading, table = validation.grading, panel_table(validation, compared.picks)
     folds = list(dict.fromkeys(sample.imputer for sample in grading.held_out))
     final = recipe.new(recipe.imputer).fit_from(folds, cells)
     reference = Reference.fit(final, cells, grading.recovery())
     types, type_grades, notes = choice.types, None, []
-    if types and choice.type_trial:
-        type_grades = type_table(types, choice.type_trial, np.isin(cells[0].markers, choice.stain))
+    if types and choice.quick.type_trial:
+        type_grades = type_table(types, choice.quick.type_trial, choice.chosen)
         notes = type_notes(types.pilot, [each.sample for each in cells], pilot.workflow)
     model = Model(
         describe(
-            table, choice.curve, settings, validation.units, cells, type_grades, pilot.workflow
+            table, compared.curve, settings, validation.units, cells, type_grades, pilot.workflow
         ),
         final,
         grading.intervals(cells, final.scale_of(grading.withheld)),
@@ -190,7 +196,10 @@ def compute(
     ]
     return Design(
         table,
-        choice.curve,
+        compared.curve,
+        compared.rounds,
+        compared.candidates,
+        compared.candidate_grades,
         plan,
         pilot.decisions,
         cohort_plans(table, pilot.channels, plan),
@@ -198,6 +207,7 @@ def compute(
         model,
         pilot.notes + how_chosen(request, recipe.method, choice) + notes,
         similarity_of(folds[0], unseen, grading.withheld, crop),
+        compared.by_size,
         choice,
     )
 
@@ -205,10 +215,9 @@ def compute(
 def write(folder: Path, data: str, result: Design, pilot: Sequence[Cells]) -> None:
     if result.similarity:
         write_summary(result.similarity.table, folder / "ssim.csv")
-    if result.cell_type_grades is not None:
-        write_summary(result.cell_type_grades, folder / "cell_type_grades.csv")
     for name in TABLES:
-        write_summary(getattr(result, name), folder / f"{name}.csv")
+        if (table := getattr(result, name)) is not None:
+            write_summary(table, folder / f"{name}.csv")
     save_model(result.model, folder / "model.leanplex")
     choice, grading = result.choice, result.choice.validation.grading
     samples = [sample.cells for sample in grading.held_out]
@@ -216,4 +225,4 @@ def write(folder: Path, data: str, result: Design, pilot: Sequence[Cells]) -> No
     shown = examples(samples, grading.comparisons, choice.stain, written, grading.scores)
     shifted = [cells for cells in pilot if cells.shifts]
     shown |= {"data": data, "shifted": shifted}
-    design_page(folder, vars(result), choice.by_size, choice.spearman, shown)
+    design_page(folder, vars(result), choice.evidence.spearman, shown)

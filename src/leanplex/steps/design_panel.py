@@ -1,7 +1,8 @@
 """The heart of `design`: settle on a panel, and grade it by cross-validation."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -14,13 +15,20 @@ from leanplex.imputation.base import Imputer
 from leanplex.imputation.linear import LinearImputer
 from leanplex.imputation.pixel.settings import Training
 from leanplex.io.images.cropping import Cropper
-from leanplex.selection import METHODS, search
+from leanplex.progress import track
+from leanplex.selection import METHODS, budgets, search
+from leanplex.selection.aim import Aim
+from leanplex.selection.curve import curve
+from leanplex.selection.memo import remembered
+from leanplex.selection.plan import rounds_needed
 from leanplex.selection.problem import Evidence
 from leanplex.selection.reasons import reasons, stability
 from leanplex.selection.request import Request
 from leanplex.selection.trial import Fold, Trial
 from leanplex.selection.type_trial import TypeTrial
+from leanplex.steps.design_options import candidate_grades, candidates_table, rounds_table
 from leanplex.steps.design_pilot import Pilot
+from leanplex.threads import for_each
 from leanplex.trust.type_validation import TypedPilot, TypeValidation
 from leanplex.trust.validation import Validation
 
@@ -30,31 +38,18 @@ GIVEN, CHOSEN, SEARCHED = 0.75, 0.8, 0.9
 TWINS = 0.8
 # A network on pixels is far slower to train.
 PIXEL_FOLDS = 2
-
-
-@dataclass(frozen=True, eq=False)
-class Choice:
-    """`picks` says why each marker is stained, and `by_size` has each one's score at each size."""
-
-    stain: list[str]
-    vetoed: list[str]
-    picks: pd.DataFrame
-    validation: Validation
-    types: TypeValidation | None
-    type_trial: TypeTrial | None
-    curve: pd.DataFrame
-    by_size: pd.DataFrame
-    spearman: Array
+FURTHER_ROUNDS = 2
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """How to choose and to train."""
+    """How to choose and to train. A method that was `named` is followed exactly at each size."""
 
     method: str
     imputer: type[Imputer]
     seed: int
     training: Training
+    named: bool = False
 
     def new(self, kind: type[Imputer], *, any_panel: bool = False) -> Imputer:
         return kind(seed=self.seed, any_panel=any_panel, training=self.training)
@@ -69,68 +64,142 @@ class Recipe:
         return Validation.of(unseen, units, gates, allowance)
 
 
-def choose_panel(pilot: Pilot, request: Request, recipe: Recipe, crop: Cropper) -> Choice:
-    samples, gates, rules = pilot.samples, pilot.gates, pilot.rules
-    method, kind, new = recipe.method, recipe.imputer, recipe.new
-    markers = samples[0].markers
-    # Cropped apart, so that a held-out region has no part in stretching the rest.
-    units = Units.of(samples).map(crop)
-    splits = units.folds(FOLDS, np.random.default_rng(recipe.seed))
-    quick = kind if issubclass(kind, LinearImputer) else LinearImputer
-    folds = [Fold.of(quick(seed=recipe.seed), split, len(splits)) for split in splits]
-    estimator = None
-    if network := METHODS[method].estimator:
-        estimator = new(network).fit(units.samples, markers)
-    elif method == "greedy" and kind.guides_selection and not pilot.type_names:
-        estimator = new(kind, any_panel=True).fit(units.samples, markers)
+@dataclass(frozen=True, eq=False)
+class Comparisons:
+    """The chosen panel beside others. `by_size` has each marker's score at each size."""
 
-    confidence = GIVEN if request.panel else CHOSEN if request.size or request.rounds else SEARCHED
-    type_trial, types = None, None
-    if pilot.type_names:
-        typed = TypedPilot.of(samples, pilot.type_names, gates, confidence, recipe.seed)
-        type_trial = TypeTrial(typed, ~rules.withhold)
-    recognition = type_trial.recognition if type_trial else None
-    evidence = Evidence(
-        crop(samples), pilot.weights, recipe.seed, estimator=estimator, types=recognition
-    )
-    choose = METHODS[method](evidence)
-    allowance = Allowance(gates.have_gain & units.one_slide, confidence)
-    trial = Trial(folds, units, gates.threshold, allowance)
-    panels = search.panels_by_size(choose, rules)
-    chosen = proposed = search.settle(request, choose, rules, panels, trial, type_trial)
-    while type_trial:
-        types = TypeValidation.of(type_trial.pilot, list(trial.markers[chosen]))
-        lost = type_trial.lost_in(types.scores)
-        if request.budgets or not lost.any() or (chosen | rules.withhold).all():
-            break
-        chosen = chosen | type_trial.helper(chosen, lost)
-    while True:
-        validation = recipe.validate(units, list(trial.markers[chosen]), gates, allowance)
-        poor = np.isin(markers, validation.scores.query("grade == 'poor'").index) & ~rules.withhold
-        if request.budgets or types or not poor.any():
-            break
-        chosen = chosen | unlike_each_other(poor, evidence.spearman)
+    picks: pd.DataFrame
+    curve: pd.DataFrame
+    by_size: pd.DataFrame
+    rounds: pd.DataFrame
+    candidates: pd.DataFrame | None
+    candidate_grades: pd.DataFrame | None
 
-    picks, size = reasons(evidence, rules, chosen), int(chosen.sum())
-    if type_trial:
-        needs = (type_trial.needing(chosen, marker) for marker in np.flatnonzero(chosen))
-        picks["cell_types"] = list(map("; ".join, needs))
-    if not request.panel and not chosen.all():
-        # The method did not pick the markers that are stained only for being poor.
-        forced = chosen & ~choose(rules, size)
-        held = replace(rules, keep=rules.keep | forced)
-        picked = stability(METHODS[method], evidence, resampling_units(samples), held, size)
-        picks["stability"] = np.where(forced, np.nan, picked)[chosen]
-    return Choice(
-        list(trial.markers[chosen]),
-        list(trial.markers[chosen & ~proposed]),
-        picks,
-        validation,
-        types,
-        type_trial,
-        *search.curve(panels, chosen, evidence, rules, trial),
-        evidence.spearman,
-    )
+
+class Choice:
+    """The panel for a request. The `quick` aim tries panels, and the `full` one trains for each."""
+
+    def __init__(self, pilot: Pilot, request: Request, recipe: Recipe, crop: Cropper) -> None:
+        self.pilot, self.request, self.recipe = pilot, request, recipe
+        self.markers = np.array(pilot.samples[0].markers, dtype=object)
+        # Cropped apart, so that a held-out region has no part in stretching the rest.
+        self.units = Units.of(pilot.samples).map(crop)
+        fixed = request.size or request.rounds
+        confidence = GIVEN if request.panel else CHOSEN if fixed else SEARCHED
+        self.allowance = Allowance(pilot.gates.have_gain & self.units.one_slide, confidence)
+        self.trial = self.new_trial()
+        self.validation_of = remembered(self.validate)
+        self.quick = Aim(~pilot.rules.withhold, self.trial.scores)
+        self.full = replace(self.quick, marker_scores=lambda p: self.validation_of(p).scores)
+        self.types_of: Callable[[Array], TypeValidation] | None = None
+        if pilot.type_names:
+            self.aim_at_types()
+        self.evidence = Evidence(
+            crop(pilot.samples),
+            pilot.weights,
+            recipe.seed,
+            estimator=self.estimator(),
+            types=self.quick.type_trial and self.quick.type_trial.recognition,
+        )
+        self.choose = METHODS[recipe.method](self.evidence)
+        self.panels = self.by_size()
+        proposed = self.propose()
+        self.chosen = proposed if request.budgets else self.with_none_lost(proposed)
+        self.stain = list(self.markers[self.chosen])
+        self.vetoed = list(self.markers[self.chosen & ~proposed])
+        self.validation = self.validation_of(self.chosen)
+        self.types = self.types_of(self.chosen) if self.types_of else None
+
+    def new_trial(self) -> Trial:
+        kind, seed = self.recipe.imputer, self.recipe.seed
+        kind = kind if issubclass(kind, LinearImputer) else LinearImputer
+        splits = self.units.folds(FOLDS, np.random.default_rng(seed))
+        folds = [Fold.of(kind(seed=seed), s, len(splits)) for s in track(splits, "Fitting folds")]
+        return Trial(folds, self.units, self.pilot.gates.threshold, self.allowance)
+
+    def validate(self, panel: Array) -> Validation:
+        stain = list(self.markers[panel])
+        return self.recipe.validate(self.units, stain, self.pilot.gates, self.allowance)
+
+    def aim_at_types(self) -> None:
+        pilot, sure = self.pilot, self.allowance.confidence
+        typed = TypedPilot.of(pilot.samples, pilot.type_names, pilot.gates, sure, self.recipe.seed)
+        trial = TypeTrial(typed, self.quick.allowed)
+        self.types_of = graded = remembered(lambda p: TypeValidation.of(typed, [*self.markers[p]]))
+        self.quick = replace(self.quick, type_trial=trial, type_scores=trial.scores)
+        self.full = replace(self.full, type_trial=trial, type_scores=lambda p: graded(p).scores)
+
+    def estimator(self) -> Imputer | None:
+        """The network that the method consults, if any."""
+        recipe, samples = self.recipe, self.units.samples
+        if network := METHODS[recipe.method].estimator:
+            return recipe.new(network).fit(samples, samples[0].markers)
+        if recipe.method == "greedy" and recipe.imputer.guides_selection and not self.types_of:
+            return recipe.new(recipe.imputer, any_panel=True).fit(samples, samples[0].markers)
+        return None
+
+    def by_size(self) -> dict[int, Array]:
+        rules = self.pilot.rules
+        panels = search.panels_by_size(self.choose, rules, self.request.size)
+        for_each(self.trial.scores, track(panels.values(), "Scoring each size"))
+        if self.recipe.named:
+            return panels
+        return budgets.never_worse(panels, rules, self.choose, self.quick)
+
+    def by_rounds(self, most: int) -> tuple[dict[int, Array], Aim]:
+        """The panels of up to so many rounds, and what graded them.
+
+        With --rounds each is graded in full, just as it would be if it were the one asked for.
+        """
+        guide = replace(self.quick, marker_scores=self.trial.as_sure_as(CHOSEN).scores)
+        judge = self.full if self.request.rounds and not self.recipe.imputer.needs_pixels else guide
+        rules = self.request.round_budgets(self.pilot.channels, most)
+        panels = budgets.by_rounds(rules.values(), self.choose, guide, judge)
+        return dict(zip(rules, panels, strict=True)), judge
+
+    def propose(self) -> Array:
+        if self.request.panel:
+            return np.isin(self.markers, list(self.request.panel))
+        if self.request.rounds:
+            return next(reversed(self.by_rounds(self.request.rounds)[0].values()))
+        return search.settle(self.request, self.pilot.rules, self.panels, self.quick)
+
+    def with_none_lost(self, panel: Array) -> Array:
+        while (further := self.full.wanted(panel)).any():
+            panel = panel | unlike_each_other(further, self.evidence.spearman)
+        return panel
+
+    def compared(self) -> Comparisons:
+        request, channels, markers = self.request, self.pilot.channels, self.markers
+        needed = request.rounds or rounds_needed(list(compress(channels, self.chosen)))
+        by_rounds, judge = self.by_rounds(needed + FURTHER_ROUNDS)
+        chosen = max(n for n in by_rounds if n <= needed) if request.rounds else None
+        given = [np.isin(markers, list(panel)) for panel in request.candidates]
+        scores, rules = self.validation.scores, self.pilot.rules
+        return Comparisons(
+            self.picks(),
+            *curve(self.panels, self.chosen, scores, self.evidence, rules, self.trial),
+            rounds_table(by_rounds, chosen, markers, judge),
+            candidates_table(given, channels, markers, self.full) if len(given) > 1 else None,
+            candidate_grades(given, markers, self.full) if len(given) > 1 else None,
+        )
+
+    def picks(self) -> pd.DataFrame:
+        """Why each marker is stained."""
+        rules, chosen, size = self.pilot.rules, self.chosen, len(self.stain)
+        nuclear = np.array([channel.kind == "nuclear" for channel in self.pilot.channels])
+        picks = reasons(self.evidence, rules, chosen, self.quick, replaceable=~nuclear)
+        if types := self.quick.type_trial:
+            needs = (types.needing(chosen, marker) for marker in np.flatnonzero(chosen))
+            picks["cell_types"] = list(map("; ".join, needs))
+        if not self.request.panel and not chosen.all():
+            # The method did not pick the markers that are stained only for being poor.
+            forced = chosen & ~(chosen if self.request.budgets else self.choose(rules, size))
+            held, units = replace(rules, keep=rules.keep | forced), self.pilot.samples
+            method = METHODS[self.recipe.method]
+            picked = stability(method, self.evidence, resampling_units(units), held, size)
+            picks["stability"] = np.where(forced, np.nan, picked)[chosen]
+        return picks
 
 
 def unlike_each_other(markers: Array, spearman: Array) -> Array:

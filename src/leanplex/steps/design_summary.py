@@ -25,10 +25,9 @@ COLUMNS = [
 ]
 
 
-def panel_table(markers: Sequence[str], choice: Choice) -> pd.DataFrame:
-    validation = choice.validation
+def panel_table(validation: Validation, picks: pd.DataFrame) -> pd.DataFrame:
     table = validation.scores.rename(columns={"spearman": "score", "spearman_low": "score_low"})
-    table = table.reindex(list(markers)).join(choice.picks)
+    table = table.reindex(list(validation.units.samples[0].markers)).join(picks)
     table["role"] = table["grade"].map({"good": "impute", "fair": "impute", "poor": "drop"})
     table["role"] = table["role"].astype(object).where(table["grade"].notna(), "stain")
     table["threshold"] = validation.gates.threshold
@@ -74,7 +73,8 @@ def describe(
 
 def how_chosen(request: Request, method: str, choice: Choice) -> list[str]:
     if request.panel:
-        notes = ["The panel is the one given by --panel."]
+        which = "first of those" if request.other_panels else "one"
+        notes = [f"The panel is the {which} given by --panel."]
     elif request.size or request.rounds:
         budget = f"{request.size} markers" if request.size else f"{request.rounds} rounds"
         notes = [f"The panel is the {method} choice for {budget}."]

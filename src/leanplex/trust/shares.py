@@ -76,7 +76,7 @@ class Shares:
         counted = np.sqrt([samples.counted for samples in tried])
 
         def mean_square(errors: Array) -> Array:
-            return column_means(errors.reshape(-1, errors.shape[-1]) ** 2) + 1e-12
+            return column_means(np.concatenate(errors) ** 2) + 1e-12
 
         misses = mean_square(counted - true), mean_square(regressed - true)
         shares = replace(cls.regression(pilot), weight=misses[1] / sum(misses))
