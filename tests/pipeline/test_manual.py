@@ -25,7 +25,7 @@ QUICK = {
     "order": {"resamples": 20},
     "signatures": {"folds": 3, "repeats": 1, "epochs": 1},
 }
-SUMMARIES = {"design": "panel.csv", "order": "order.csv", "signatures": "scores.csv"}
+SUMMARIES = {"design": "panel", "adapt": "panel", "order": "order", "signatures": "scores"}
 
 
 def options_of(command):
@@ -117,7 +117,7 @@ def test_each_step_runs_on_staged_copies_and_writes_what_the_command_line_does(
                 assert cli(*words, "-o", expected).code == 0
             # A model's last digits can differ between the image and this Python.
             if table := SUMMARIES.get(step):
-                tables = (pd.read_csv(folder / table) for folder in (out, expected))
+                tables = (pd.read_csv(folder / f"{table}.csv") for folder in (out, expected))
                 pd.testing.assert_frame_equal(*tables, atol=1e-4)
             else:
                 assert_same_files(out, expected)
@@ -132,10 +132,10 @@ def assert_recorded(outdir, step, source, model):
     run_record = json.loads((outdir / step / "run.json").read_text())
     assert {"leanplex", "numpy", "tensorflow"} < set(run_record["versions"])
     if step not in ("repair", "order"):
-        learned = outdir / step / "model.leanplex"
-        used = learned if learned.exists() else Path(model)
+        used = Path(model or outdir / step / "model.leanplex")
+        key = "pilot_model_sha256" if step == "adapt" else "model_sha256"
         checksum = hashlib.sha256(used.read_bytes()).hexdigest()
-        assert record["model_sha256"] == run_record["settings"]["model_sha256"] == checksum
+        assert record["model_sha256"] == run_record["settings"][key] == checksum
 
 
 def test_on_slurm_in_docker(

@@ -4,6 +4,7 @@ import json
 import re
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 pytestmark = pytest.mark.slow
@@ -151,8 +152,10 @@ def test_slurm_retries_killed_jobs_with_more_and_gives_out_its_gpu(
         }
     """)
 
+    panels = "DNA1,CD3,PanCK;DNA1,CD20,SMA"
+
     done = pipeline(
-        *["-profile", "gpu,slurm", "-c", "kills.config", "--step", "design", "--size", 8],
+        *["-profile", "gpu,slurm", "-c", "kills.config", "--step", "design", "--panel", panels],
         *["--input", pilot, "--gpu_queue", "gpu", "--cluster_options=--nice=1"],
     )
 
@@ -163,4 +166,4 @@ def test_slurm_retries_killed_jobs_with_more_and_gives_out_its_gpu(
     assert all("#SBATCH --gres=gpu:1 --nice=1" in job and "#SBATCH -p gpu" in job for job in jobs)
     others = done.files(".command.run", "LEANPLEX_PLAN")
     assert ["#SBATCH --nice=1" in job and "--gres" not in job for job in others] == [True]
-    assert (tmp_path / "results/design/report.html").exists()
+    assert len(pd.read_csv(tmp_path / "results/design/candidates.csv")) == 2

@@ -38,8 +38,12 @@ def test_a_design_on_lymphoid_a_gives_tables_of_b_that_scimap_loads(
     rest = ["X_centroid", "Y_centroid", *table.columns[-7:]]
     table[["CellID", *model.panel, *rest]].to_csv("B.csv", index=False)
     run(scimap_bin / "python", "-c", SAVE_H5AD)
+    # A pilot of one slide cannot vouch for another slide, so its markers must be asked for.
     for form in ("csv", "h5ad"):
-        assert cli("impute", f"B.{form}", "--model", saved, "-o", f"{form}/cli").code == 0
+        assert (
+            cli("impute", f"B.{form}", "--model", saved, "--all-markers", "-o", f"{form}/cli").code
+            == 0
+        )
 
     designing = {"pilot": pilot, "pilot_markers": sheet, "size": 18}
     together(
@@ -47,13 +51,12 @@ def test_a_design_on_lymphoid_a_gives_tables_of_b_that_scimap_loads(
             "csv": {"step": "impute", "input": "B.csv", **designing},
             "h5ad": {"step": "impute", "input": "B.h5ad", "model": saved},
         },
-        *["-profile", "docker", "--container", image],
+        *["-profile", "docker", "--container", image, "--all_markers"],
     )
 
     written = [str(path) for path in Path().glob("*/*/quantification/B.*")]
     markers = json.loads(run(scimap_bin / "python", "-c", LOAD, *written).splitlines()[-1])
-    assert (imputed := model.description.having("impute"))
-    assert markers == [[*model.panel, *imputed]] * 4
+    assert markers == [[*model.panel, *model.withheld]] * 4
     assert_same_files(Path("h5ad/impute"), Path("h5ad/cli"))
     tables = (pd.read_csv(f"csv/{folder}/quantification/B.csv") for folder in ("impute", "cli"))
     pd.testing.assert_frame_equal(*tables, rtol=0.01)

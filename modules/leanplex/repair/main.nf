@@ -3,8 +3,6 @@ include { leanplex ; stubbed } from '../shell'
 process LEANPLEX_REPAIR {
     tag "${meta.id}"
     label 'process_low'
-    label 'process_gpu'
-    ext gpu: { meta?.gpu != false }
     container "${task.ext.image ?: 'leanplex:0.1.0'}"
 
     input:

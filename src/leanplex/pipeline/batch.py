@@ -15,6 +15,7 @@ from leanplex.io.model_file import load_model, model_record
 from leanplex.io.output import folder as output
 from leanplex.io.output.inputs import in_order, input_checksums
 from leanplex.io.output.project_writer import write_links
+from leanplex.io.project.layout import natural
 from leanplex.io.project.opening import named_by_file, open_project, shared_images
 from leanplex.memory import spilling_to
 from leanplex.pipeline.staging import Job, as_given, local, own_inputs
@@ -89,4 +90,4 @@ def summarise(job: Job, out: Path) -> Job:
         settings["adapted"] = adapted
     read = in_order(entry for batch in batches for entry in batch["inputs"])
     output.write_record(out, output.run_record("impute", job["input"], read, settings, sums, files))
-    return {"failures": result.refused}
+    return {"failures": dict(sorted(result.refused.items(), key=lambda item: natural(item[0])))}

@@ -12,9 +12,8 @@ from leanplex.imputation.table.imputer import TableImputer
 from leanplex.io.model_file import as_damage, read_archive
 from leanplex.io.output.folder import file_name
 from leanplex.io.project import places
-from leanplex.io.project.opening import open_project
 from leanplex.io.project.records import record_files
-from leanplex.io.sheets.samplesheet import slide_in
+from leanplex.io.sheets.samplesheet import Attributes, read_attributes, slide_in
 from leanplex.io.tables.provenance import in_project, is_true
 from leanplex.pipeline.finding import joined
 from leanplex.pipeline.publishing import require_room
@@ -41,8 +40,10 @@ def manifest(project: Job) -> Job:
 def needs(project: Job) -> tuple[bool, bool]:
     """Whether the step reads images and masks, and whether it runs a network on Keras."""
     step, options = project["step"], project["options"]
-    if step in ("repair", "order", "signatures"):
-        return step == "signatures", step != "order"
+    if step in ("repair", "order"):
+        return False, False
+    if step == "signatures":
+        return True, True
     if step == "design":
         from leanplex.selection import DEFAULT_METHOD, METHODS
 
@@ -103,7 +104,7 @@ def imputation(project: Job, pixels: bool, gpu: bool) -> Job:
 
     def adaptation(slide: str) -> Job:
         own = {"id": re.sub(r"\W", "_", slide), "slide": slide, "folder": file_name(slide)}
-        options = {"columns": project["options"].get("columns")}
+        options = {name: project["options"].get(name) for name in ("columns", "device")}
         return job_of(project, controls[slide], pixels) | own | {"gpu": gpu, "options": options}
 
     left_out = {file for numbers in controls.values() for n in numbers for file in rows[n].values()}
@@ -128,11 +129,10 @@ def imputation(project: Job, pixels: bool, gpu: bool) -> Job:
 
 def by_slide(project: Job) -> tuple[dict[str, list[int]], dict[str, list[int]]]:
     """The controls' rows and the other rows, by slide. Slides with no control share the name ""."""
-    sheets = {name: local(address) for name, address in project["sheets"].items()}
-    sources = open_project(
-        local(project["input"]), samples=sheets.get("samples"), lenient=True
-    ).sources
-    abouts = [{names.key(k): v for k, v in s.about(s.name).items()} for s in sources]
+    sheet = project["sheets"].get("samples")
+    further = read_attributes(local(sheet)) if sheet else Attributes()
+    rows = ({**row, **further.of(row["sample"])} for row in project["rows"])
+    abouts = [{names.key(name): value for name, value in row.items()} for row in rows]
     slides = [slide_in(about) or "unnamed" for about in abouts]
     flags = [is_true(about.get("control", "")) for about in abouts]
     controls, others = defaultdict(list), defaultdict(list)

@@ -98,7 +98,9 @@ def write_samplesheet(path: Path, rows: Sequence[Row]) -> None:
 def arguments(job: Job) -> list[str]:
     """The job's INPUT and options, as the step's command takes them."""
     options = job["options"] | {name: local(address) for name, address in job["sheets"].items()}
-    return [str(local(job["input"])), *flags(options)]
+    # Nextflow keeps only the last of a repeated parameter.
+    panels = [f"--panel={panel}" for panel in options.pop("panel", "").split(";") if panel]
+    return [str(local(job["input"])), *flags(options), *panels]
 
 
 def flags(options: Mapping[str, object]) -> list[str]:
