@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -56,13 +57,13 @@ class Job:
     def stains(self) -> list[str]:
         return [marker for marker in self.model.panel if marker not in self.failed]
 
-    @property
+    @cached_property
     def spoiled(self) -> list[str]:
         """The markers that turn poor without the failed stains."""
         turns_poor = self.model.reliance.turns_poor[np.isin(self.model.panel, self.failed)]
         return [m for m, poor in zip(self.model.withheld, turns_poor.any(0), strict=True) if poor]
 
-    @property
+    @cached_property
     def markers(self) -> list[str]:
         """The withheld markers that are fit to write."""
         if self.all_markers:

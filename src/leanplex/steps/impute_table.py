@@ -205,8 +205,8 @@ def impute_table(
     if job.images and source.primary and not refused:
         cells, painted = samples[0], np.zeros((len(values), len(columns)))
         painted[:, positions_of(markers, list(columns))] = np.nan_to_num(values)
-        ids, view = np.asarray(cells.ids), model.imputer.view(cells)
-        paint = Painter(model.imputer, view, ids, list(columns), painted)
+        views = model.imputer.view(cells) if model.imputer.needs_pixels else None
+        paint = Painter(model.imputer, views, np.asarray(cells.ids), list(columns), painted)
         Images(plan.sheet, places, job.suffix).write(source, cells, paint)
     checks = [check_record(job, *pair, markers, list(measured.values()), refused) for pair in pairs]
     intervals = [intervals_of(*pair, [marker + job.suffix for marker in markers]) for pair in pairs]

@@ -17,10 +17,10 @@ from leanplex.imputation.pixel.base import crop_index
 
 @dataclass(frozen=True, eq=False)
 class Painter:
-    """`views`, `ids` and `values` have a row for each cell."""
+    """`views`, `ids` and `values` have a row for each cell. Only pixels need the `views`."""
 
     imputer: Imputer
-    views: Views
+    views: Views | None
     ids: Array
     markers: Sequence[str]
     values: Array
@@ -32,8 +32,9 @@ class Painter:
     def __call__(self, cells: CellPixels) -> Array:
         """Markers x pixels. A cell's mean is its value, and the imputer says where that lies."""
         rows = self.index.get_indexer(pd.Index(cells.ids))
-        views, values = self.views.take(rows), self.values[rows]
-        patterns = self.imputer.stain_patterns(views, self.markers)
-        if patterns is None:
+        values = self.values[rows]
+        if self.views is None:
             return cells.to_pixels(values.T)
+        patterns = self.imputer.stain_patterns(views := self.views.take(rows), self.markers)
+        assert patterns is not None
         return np.asarray(crop_index(views)["cache"][0].frame.paint(cells, values, patterns))

@@ -48,7 +48,7 @@ class MarkerSheet:
     def of(cls, markers: Sequence[str], name: str) -> Self:
         return cls(name, pd.DataFrame({"marker_name": list(markers)}, dtype=str))
 
-    @property
+    @cached_property
     def markers(self) -> list[str]:
         """The names as mcquant heads its columns: every copy of a repeated name is numbered."""
         names = self.rows["marker_name"]

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import compress
 from operator import call
 from pathlib import Path
 from typing import Any
@@ -203,7 +204,10 @@ class Table(ABC):
 
     def text_columns(self, columns: Sequence[str]) -> list[str]:
         """Those of `columns` that begin with text and no number: labels, not intensities."""
-        first = map(to_numbers, next(self.batches(columns), []))
+        # A number in the first row settles it, and spares reading the file.
+        row, _ = to_numbers(pa.array(list(map(self.first_value, columns)), pa.string()))
+        columns = list(compress(columns, np.isnan(row)))
+        first = map(to_numbers, next(self.batches(columns), []) if columns else [])
         return [
             name
             for name, (numbers, bad) in zip(columns, first, strict=False)
