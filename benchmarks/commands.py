@@ -1,6 +1,6 @@
 """Seconds for every command through the command line, the Python API and Nextflow in Docker.
 
-Needs `nextflow` and the image: python benchmarks/commands.py IMAGE [COMMAND ...]
+Needs `nextflow` and the image: python benchmarks/commands.py IMAGE [small|large] [COMMAND ...]
 The API's time is that of one call in a fresh process, after its module has been imported.
 """
 
@@ -23,6 +23,8 @@ SEED = 21
 COMMANDS = {
     "design": ("pilot", {"size": 9}, "design", "design"),
     "impute": ("new", {"model": "design", "suffix": "_i"}, "impute", "impute"),
+    "adapt": ("controls", {"model": "design"}, "adapt", "adapt"),
+    "compare": ("new", {"model": "design", "by": "arm"}, "compare", "compare"),
     "evaluate": ("new", {"model": "design"}, "evaluate", "evaluate"),
     "repair": ("new", {}, "repair", "repair"),
     "phenotype learn": ("pilot", {"answers": "types.csv"}, "phenotype.learn", None),
@@ -36,6 +38,8 @@ COMMANDS = {
     ),
     "signatures apply": ("slides", {"model": "signatures learn"}, "signatures.apply", "signatures"),
 }
+# Cores, cells and images.
+SIZES = {"small": (8, 16_000, 10), "large": (PAPER_CORES, PAPER_CELLS, 88)}
 CALL = """
 import pathlib, time, leanplex
 function, start = leanplex.{function}, time.perf_counter()
@@ -47,6 +51,11 @@ pathlib.Path("seconds").write_text(str(time.perf_counter() - start))
 def write_inputs(folder, cores, cells, slides):
     for seed, name in enumerate(("pilot", "new"), SEED):
         write_cores(folder / name, cores, cells, seed)
+    write_cores(folder / "controls", 3, 900, SEED + 2)
+    # Each core is a patient, so that even the small input has enough in each arm.
+    new = pd.read_csv(folder / "new/samples.csv")
+    new = new.assign(patient=new["sample"], arm=new.index // 2 % 2)
+    new.to_csv(folder / "new/samples.csv", index=False)
     types = []
     for source in open_project(folder / "pilot").sources:
         table = pd.read_csv(source.path, usecols=["CellID", "CD20"])
@@ -83,11 +92,11 @@ def interfaces(command, folder, image):
     return row
 
 
-def main(folder, image, *commands):
+def main(folder, image, *chosen):
     rows = {}
-    for size, counts in {"small": (8, 16_000, 10), "large": (PAPER_CORES, PAPER_CELLS, 88)}.items():
-        write_inputs(folder / size, *counts)
-        for command in commands or COMMANDS:
+    for size in [name for name in SIZES if name in chosen] or SIZES:
+        write_inputs(folder / size, *SIZES[size])
+        for command in [name for name in chosen if name not in SIZES] or COMMANDS:
             rows[command, size] = interfaces(command, folder / size, image)
     report("commands", pd.DataFrame(rows).T)
 

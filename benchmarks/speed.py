@@ -1,6 +1,10 @@
-"""`design` at the paper's size, and `impute` beside pandas with one LightGBM model a marker.
+"""`design` at the paper's size, and `impute` beside two peers.
 
-Each runs file to file as a fresh process. The largest table needs 25 GB of disk under TMPDIR.
+    python benchmarks/speed.py [design] [impute] [largest]
+
+One peer is pandas with a LightGBM model for each marker. The other, PyArrow, only reads the input
+and writes the same tables. Each runs file to file as a fresh process. `largest` needs 25 GB of disk
+under TMPDIR.
 """
 
 import pickle
@@ -14,6 +18,7 @@ import pandas as pd
 from datasets import report
 from lightgbm import LGBMRegressor
 from peers import TRAINING_CELLS, with_surroundings
+from pyarrow import csv, feather, parquet
 from timing import LEANPLEX, timed
 from workloads import BLANKS, PAPER_CELLS, PAPER_CORES, write_cores
 
@@ -32,6 +37,35 @@ for path in new.glob("core*.csv"):
     imputed = {marker: numpy.expm1(booster.predict(inputs)) for marker, booster in boosters.items()}
     table.assign(**imputed).to_csv(out / path.name, index=False)
 """
+FLOOR = """
+import pathlib, sys
+from pyarrow import csv, feather, parquet
+new, ready, out = map(pathlib.Path, sys.argv[1:])
+out.mkdir()
+for path in new.glob("core*.csv"):
+    table, added = csv.read_csv(path), feather.read_table(ready / path.name, memory_map=True)
+    for name, column in zip(added.column_names, added.columns):
+        table = table.append_column(name, column)
+    csv.write_csv(table, out / path.name)
+for path in ready.glob("*.parquet"):
+    table = feather.read_table(path, memory_map=True)
+    parquet.write_table(table, out / path.name, use_dictionary=False, compression="lz4")
+"""
+SIZES = {
+    "impute": [(10**4, 1), (PAPER_CELLS, PAPER_CORES), (10**6, 1)],
+    "largest": [(10**7, 1)],
+}
+
+
+def save_results(imputed, markers, ready):
+    """What `impute` computed, in a form that takes no time to load."""
+    ready.mkdir()
+    only = csv.ConvertOptions(include_columns=markers)
+    for path in imputed.glob("quantification/*"):
+        table = csv.read_csv(path, convert_options=only)
+        feather.write_feather(table, ready / path.name, compression="uncompressed")
+    for path in imputed.glob("qc/*.parquet"):
+        feather.write_feather(parquet.read_table(path), ready / path.name, "uncompressed")
 
 
 def save_peer(pilot, model, path):
@@ -46,25 +80,41 @@ def save_peer(pilot, model, path):
     path.write_bytes(pickle.dumps((model.panel, boosters)))
 
 
-def main(folder):
-    pilot, rows = write_cores(folder / "pilot", PAPER_CORES, PAPER_CELLS, SEED), {}
+def time_design(folder):
+    pilot, rows = write_cores(folder / "large", PAPER_CORES, PAPER_CELLS, SEED), {}
     for options in ([], ["--size=9"]):
-        command = *LEANPLEX, "design", pilot, *options, "-o", folder / "design"
+        command = *LEANPLEX, "design", pilot, *options, "-o", folder / "designed"
         rows[" ".join(["design", *options]), PAPER_CELLS, PAPER_CORES] = timed(*command)
-    model = leanplex.load_model(saved := folder / "design/model.leanplex")
+    return rows
+
+
+def time_impute(folder, sizes):
+    # A larger pilot would give networks and trees of the same size.
+    pilot, rows = write_cores(folder / "pilot", 10, TRAINING_CELLS, SEED), {}
+    model = leanplex.design(pilot, folder / "design", size=9).model
     save_peer(pilot, model, folder / "peer")
-    for cells, cores in ((10**4, 1), (PAPER_CELLS, PAPER_CORES), (10**6, 1), (10**7, 1)):
+    for cells, cores in sizes:
         work = folder / "work"
         new = write_cores(work / "new", cores, cells, SEED + 1, [*model.withheld, *BLANKS])
-        ours = "impute", new, "--model", saved, "--all-markers", "-o", work / "imputed"
-        rows["impute", cells, cores] = timed(*LEANPLEX, *ours)
+        ours = "impute", new, "--model", folder / "design/model.leanplex", "--all-markers"
+        rows["impute", cells, cores] = timed(*LEANPLEX, *ours, "-o", work / "imputed")
         if cells <= 10**6:
+            save_results(work / "imputed", model.withheld, work / "ready")
+            floor = sys.executable, "-c", FLOOR, new, work / "ready", work / "floor"
+            rows["PyArrow", cells, cores] = timed(*floor)
             theirs = sys.executable, "-c", PEER, new, folder / "peer", work / "peer"
             rows["LightGBM", cells, cores] = timed(*theirs, cwd=Path(__file__).parent)
         shutil.rmtree(work)
+    return rows
+
+
+def main(folder, parts):
+    rows = time_design(folder) if "design" in parts else {}
+    if sizes := [size for part in parts if part != "design" for size in SIZES[part]]:
+        rows |= time_impute(folder, sizes)
     report("speed", pd.DataFrame(rows).T)
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch))
+        main(Path(scratch), sys.argv[1:] or ["design", *SIZES])
