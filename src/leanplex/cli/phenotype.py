@@ -105,10 +105,10 @@ def apply(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Call the cells of any project, imputed or stained, with a taught model."""
-    given = {"samples": samples, "markers": markers, "columns": columns}
+    given = {"samples": samples, "markers": markers}
     show_phenotypes(
         leanplex.phenotype.apply(
-            new, model, out, keep_gain=keep_gain, overwrite=overwrite, **given
+            new, model, out, keep_gain=keep_gain, columns=columns, overwrite=overwrite, **given
         ),
         out,
     )

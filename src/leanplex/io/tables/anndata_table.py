@@ -98,7 +98,7 @@ class AnnDataTable(FrameTable):
     def texts(self, column: str) -> pd.Series | None:
         if column not in self.data.obs:
             return None
-        return self.data.obs[column].astype("string").fillna("").reset_index(drop=True)
+        return pd.Series(self.data.obs[column].astype("string").fillna("").array)
 
     def save(self, path: Path, edit: Edit, record: Provenance) -> None:
         # scimap's anndata, which is below 0.11, cannot read nullable strings.
