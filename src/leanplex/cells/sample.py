@@ -68,6 +68,11 @@ class Cells:
             column[:] = self.intensities[:, self.markers.index(marker)] if stained else np.nan
         return values
 
+    @property
+    def stained(self) -> Array:
+        """For each marker, whether any cell has a value."""
+        return np.asarray(~np.isnan(self.intensities).all(axis=0))
+
     def only(self, markers: Sequence[str]) -> Self:
         if tuple(markers) == self.markers:
             return self
@@ -116,6 +121,12 @@ def thin_out(samples: Sequence[Sized], most: int) -> list[Array]:
     """Rows of each sample, about `most` in all, with the samples weighing equally."""
     share = max(most // len(samples), 100)
     return [spaced_rows(len(cells), share) for cells in samples]
+
+
+def seen_together(samples: Sequence[Cells]) -> Array:
+    """For each pair of markers, the share of the samples that have both."""
+    stained = np.array([cells.stained for cells in samples], float)
+    return np.asarray(stained.T @ stained / len(samples))
 
 
 def positions_of(names: Sequence[str], among: Sequence[str]) -> Array:

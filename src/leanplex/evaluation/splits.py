@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from typing import Literal, Self, cast
 
 import numpy as np
 
@@ -32,14 +32,12 @@ class Units:
 
     @classmethod
     def of(cls, samples: Sequence[Cells]) -> Self:
-        if len(slides := slide_groups(samples)) > 1:
-            return cls(slides, "slides")
-        if len(samples) == 1:
-            place = along_the_slide(samples[0]) * FOLDS
-            kept = (place % 1 >= GAP * FOLDS) | (place < 1)
-            regions = (samples[0].take(kept & (place.astype(int) == n)) for n in range(FOLDS))
-            return cls([[region] for region in regions], "regions")
-        return cls(*patient_groups(samples))
+        """The largest units that leave each marker to learn from, whichever is held out."""
+        for groups, unit in ((slide_groups(samples), "slides"), patient_groups(samples)):
+            holders = np.sum(list(map(stained_in, groups)), axis=0)
+            if len(groups) > 1 and (holders != 1).all():
+                return cls(groups, cast(Unit, unit))
+        return cls(list(map(list, zip(*map(regions, samples), strict=True))), "regions")
 
     @property
     def samples(self) -> list[Cells]:
@@ -63,8 +61,20 @@ class Units:
     def folds(self, most: int, rng: np.random.Generator) -> list[Split]:
         """Splits that hold out each group once."""
         order, count = rng.permutation(len(self.groups)), min(most, len(self.groups))
+        # Groups with the same markers are dealt out in turn, so that no fold takes them all.
+        order = np.array(sorted(order, key=lambda n: stained_in(self.groups[n]).tolist()))
         folds = ([c for n in sorted(order[k::count]) for c in self.groups[n]] for k in range(count))
         return [Split([c for c in self.samples if c not in held], held) for held in folds]
+
+
+def stained_in(samples: Sequence[Cells]) -> np.ndarray:
+    return np.asarray(np.any([cells.stained for cells in samples], axis=0))
+
+
+def regions(cells: Cells) -> list[Cells]:
+    place = along_the_slide(cells) * FOLDS
+    kept = (place % 1 >= GAP * FOLDS) | (place < 1)
+    return [cells.take(kept & (place.astype(int) == n)) for n in range(FOLDS)]
 
 
 def grouped(samples: Sequence[Cells], key: Callable[[Cells], Hashable]) -> list[list[Cells]]:

@@ -52,6 +52,7 @@ class AdaptedImputer(Imputer):
 
     def __init__(self, pilot: Imputer, stains: Scale) -> None:
         vars(self).update(vars(pilot), name=pilot.name, needs_pixels=pilot.needs_pixels)
+        self.together = None  # The controls have all stains at once.
         self.pilot, self.stains = pilot, stains
 
     def corrected(self, correction: Correction, scale: Scale, spread: Spread) -> Self:

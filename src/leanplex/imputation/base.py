@@ -1,14 +1,14 @@
 """The contract that every imputer keeps."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from leanplex import memory
-from leanplex.cells.sample import ALL, Array, Cells, Rows, positions_of, thin_out
+from leanplex.cells.sample import ALL, Array, Cells, Rows, positions_of, seen_together, thin_out
 from leanplex.cells.scaling import Scale
 from leanplex.cells.views import Views
 from leanplex.imputation.pixel.settings import Training
@@ -43,6 +43,8 @@ class Imputer(ABC):
     scale: Scale
     spread: Spread
     weights: dict[str, Array]
+    # Stains x markers, where a pilot's panels overlap in part: whether any sample had both.
+    together: Array | None = None
 
     def __init__(
         self, *, seed: int = 0, any_panel: bool = False, training: Training | None = None
@@ -82,6 +84,8 @@ class Imputer(ABC):
     def fit_scale(self, pilot: Sequence[Cells], panel: Sequence[str]) -> Self:
         self.markers, self.panel = pilot[0].markers, tuple(panel)
         self.scale = Scale.fit(pilot)
+        together = seen_together(pilot)[positions_of(panel, self.markers)] > 0
+        self.together = None if together.all() else together
         return self
 
     def fit_spread(self, pilot: Sequence[Cells]) -> Self:
@@ -90,6 +94,13 @@ class Imputer(ABC):
             levels = self.each(lambda part: self.estimate(part, self.markers).level, views)
             self.spread = Spread.fit(levels, truths, self.scale)
         return self
+
+    def by_usable_stains(self, columns: Array) -> Iterator[tuple[Array, Array]]:
+        """Masks of stains, each with a mask of the `columns` that were seen with just those."""
+        every = np.ones((len(self.panel), len(columns)), bool)
+        together = every if self.together is None else self.together[:, columns]
+        for stains in np.unique(together.T, axis=0):
+            yield stains, (stains == together.T).all(axis=1)
 
     def hidden(self, cells: int, rng: np.random.Generator) -> Array:
         """Which of the panel's markers to hide from each of so many training cells."""
@@ -136,7 +147,8 @@ class Imputer(ABC):
         return spread.columns(*estimate, self.scale_of(markers))
 
     def parts(self) -> dict[str, Mapping[str, Array]]:
-        return {"scale": vars(self.scale), "spread": vars(self.spread), "weights": self.weights}
+        parts = {"scale": vars(self.scale), "spread": vars(self.spread), "weights": self.weights}
+        return {**parts, **({} if self.together is None else {"seen": {"together": self.together}})}
 
     @classmethod
     def restore(
@@ -146,4 +158,5 @@ class Imputer(ABC):
         imputer.markers, imputer.panel = tuple(markers), tuple(panel)
         imputer.scale, imputer.spread = Scale(**parts["scale"]), Spread(**parts["spread"])
         imputer.weights = parts["weights"]
+        imputer.together = parts.get("seen", {}).get("together")
         return imputer

@@ -11,13 +11,12 @@ class SubstitutionImputer(LinearImputer):
 
     name = "substitution"
 
-    def coefficients(self, present: Array, columns: Array) -> Array:
-        between = self.weights["between"][:, :, columns]
-        variances = self.weights["within"].diagonal() + 1e-9
+    def coefficients(self, present: Array, within: Array, between: Array) -> Array:
+        variances = within.diagonal() + 1e-9
         count = len(present)
         strength = np.abs(between[:count, 0]) / np.sqrt(variances[:count, None])
         partners = np.where(present[:, None], strength, -1).argmax(axis=0)
-        coefficients, markers = np.zeros_like(between), np.arange(len(columns))
+        coefficients, markers = np.zeros_like(between), np.arange(between.shape[2])
         for output, inputs in enumerate([partners, partners + count]):
             slopes = between[inputs, output, markers] / variances[inputs]
             coefficients[inputs, output, markers] = slopes * present[partners]

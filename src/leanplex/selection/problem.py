@@ -79,13 +79,34 @@ class Evidence:
     @cached_property
     def spearman(self) -> Array:
         """Between markers, over all cells together."""
-        return correlation_matrix(rank_shares(self.pooled))
+        return self.where_both(correlation_matrix(rank_shares(self.pooled)))
 
     @cached_property
     def within_samples(self) -> Array:
         """Correlations of rank scores, each sample ranked alone."""
         scores = [standardise(rank_scores(cells.intensities)) for cells in self.excerpts]
-        return correlation_matrix(np.concatenate(scores))
+        correlations = correlation_matrix(np.concatenate(scores))
+        if self.shares.min() == 1:
+            return correlations
+        shares = self.shares.diagonal()
+        # Standardising scaled up the columns that some samples lack, and pairs that were measured
+        # on different samples need not fit together.
+        correlations = self.where_both(correlations * np.sqrt(np.outer(shares, shares)))
+        spreads, axes = np.linalg.eigh(correlations)
+        return np.asarray(axes * spreads.clip(0) @ axes.T)
+
+    @cached_property
+    def shares(self) -> Array:
+        """For each pair of markers, the share of the cells that are in samples with both."""
+        stained = np.array([cells.stained for cells in self.excerpts], float)
+        sizes = np.array(list(map(len, self.excerpts)))
+        return np.asarray(stained.T * sizes @ stained / sizes.sum())
+
+    def where_both(self, correlations: Array) -> Array:
+        """Over the samples that have both markers. A pair that none has counts as unrelated."""
+        return np.asarray(
+            (correlations / np.where(self.shares > 0, self.shares, np.inf)).clip(-1, 1)
+        )
 
 
 # A method takes the evidence, and returns its choice (a mask) for any rules and size.

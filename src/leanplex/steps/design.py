@@ -27,7 +27,7 @@ from leanplex.selection.plan import staining_plan
 from leanplex.selection.request import Panels, Request, split_panels
 from leanplex.steps.cell_images import similarity_of
 from leanplex.steps.design_panel import Choice, Recipe
-from leanplex.steps.design_pilot import Pilot, channel_names, read
+from leanplex.steps.design_pilot import Pilot, channel_names, read, require_one_panel
 from leanplex.steps.design_summary import describe, how_chosen, panel_table
 from leanplex.steps.design_types import type_notes, type_table
 from leanplex.trust.check import Reference
@@ -149,6 +149,8 @@ def design(
         ) as folder,
     ):
         found = read(project, request, gates=gates, cell_types=cell_types, weights=weights)
+        if viewer.needs_pixels:
+            require_one_panel(project, request.ignore)
         if on_read:
             on_read(found)
         recipe = Recipe(method, kind, seed, replace(training, checkpoints=store), named)

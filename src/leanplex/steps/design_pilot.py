@@ -1,6 +1,8 @@
 """Read a pilot for `design`, with its gates, cell types and weights."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations, pairwise
 
 import numpy as np
 import pandas as pd
@@ -56,7 +58,7 @@ def read(
 ) -> Pilot:
     # A column of numbered clusters can pass for a marker, and would then predict itself.
     ignore = [*request.ignore, *filter(None, [type_column(cell_types)])]
-    found = pilots.read_pilot(project, named=request.named, ignore=ignore)
+    found = pilots.read_pilot(project, named=request.named, ignore=ignore, joined=True)
     markers, channels = [channel.name for channel in found.markers], channel_names(project)
     if constant := sorted(request.named - set(markers)):
         raise InputError(f"{project.name}: {listed(constant)} never varies. Leave it out.")
@@ -82,6 +84,12 @@ def read(
     )
 
 
+def require_one_panel(project: Project, ignore: Sequence[str]) -> None:
+    """A network on pixels reads every marker from every image."""
+    for one, other in pairwise([*project.tissues, project.tissues[0]]):
+        pilots.require_same_markers(one, other, ignore)
+
+
 def summary_of(project: Project, samples: list[Cells], types: list[str]) -> list[str]:
     """Enough for the user to see that the tables were understood."""
     formats = dict.fromkeys(source.table.format for source in project.tissues)
@@ -91,7 +99,9 @@ def summary_of(project: Project, samples: list[Cells], types: list[str]) -> list
     rest = [name for name in first.table.header if name not in channels]
     patients = len({cells.patient for cells in samples} - {None})
     counts = listed((f"{cells.sample} ({len(cells):,} cells)" for cells in samples), 12)
-    other = [f'{name} from "{columns[name]}"' for name in markers if columns[name] != name]
+    other = [
+        f'{name} from "{columns[name]}"' for name in markers if columns.get(name, name) != name
+    ]
     return [
         f"Format: {listed(formats)}",
         f"Samples ({len(samples)}): {counts}",
@@ -129,6 +139,27 @@ def usable_samples(pilot: pilots.Pilot, project: Project) -> tuple[list[Cells], 
         notes.append(f"Left out, with under {FEWEST_CELLS} cells: {listed(small)}.")
     if others := [source.table.name for source in project.sources if not source.primary]:
         notes.append(f"Left out, as further tables of the same tissue: {listed(others, 3)}.")
-    if missing := sum(int(np.isnan(cells.intensities).sum()) for cells in usable):
+    if missing := sum(int(np.isnan(c.intensities).sum(axis=0) @ c.stained) for c in usable):
         notes.append(f"Left out: {missing:,} values that are empty, lost or out of register.")
-    return usable, notes
+    return usable, notes + overlap_notes(usable)
+
+
+def overlap_notes(samples: list[Cells]) -> list[str]:
+    """Which markers only some samples have, and which pairs none has."""
+    markers = np.array(samples[0].markers, dtype=object)
+    names = np.array([cells.sample for cells in samples], dtype=object)
+    stained = np.array([cells.stained for cells in samples])
+    holders, kinds = np.unique(stained.T, axis=0, return_inverse=True)
+    groups = [(listed(markers[kinds == n], 30), some) for n, some in enumerate(holders)]
+    return [
+        *(
+            f"Learnt and graded on {listed(names[some])} alone, since the rest lack them: {group}."
+            for group, some in groups
+            if some.any() and not some.all()
+        ),
+        *(
+            f"Never seen together: {one} with {other}. None of them is imputed from the other side."
+            for (one, some), (other, others) in combinations(groups, 2)
+            if some.any() and others.any() and not (some & others).any()
+        ),
+    ]

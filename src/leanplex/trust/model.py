@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Literal
 
 import numpy as np
@@ -175,7 +176,11 @@ class Model:
     def marker_shares(self, cells: Cells, check: Check) -> pd.DataFrame:
         assert self.caller
         trust, holds = self.standing(self.reliance, check)
-        bounds = self.caller.positives.estimate(cells.only(self.sound_stains(check)), trust)
+        bounds, sound = np.empty((3, len(trust))), np.isin(self.panel, self.sound_stains(check))
+        columns = positions_of(self.withheld, self.imputer.markers)
+        for stains, some in self.imputer.by_usable_stains(columns):
+            shown = cells.only(list(compress(self.panel, stains & sound)))
+            bounds[:, some] = self.caller.positives.estimate(shown, trust)[:, some]
         promised = [m.share_grade for m in self.description.markers if m.role != "stain"]
         holds &= ~np.isin(self.withheld, check.turned_poor)
         return pd.DataFrame(dict(zip(BOUNDS, bounds, strict=True))).assign(

@@ -93,7 +93,14 @@ class TableImputer(Imputer):
         return (1, 2 * steps) if self.any_panel else (MEMBERS, steps)
 
     def estimate_chunk(self, views: Views, columns: Array) -> Estimate:
-        return from_heads(*network.predict(self.weights, views.flat(), columns))
+        if self.together is None:
+            return from_heads(*network.predict(self.weights, views.flat(), columns))
+        # What a network makes of a stain that it never saw beside a marker is arbitrary.
+        heads = np.empty((len(network.HEADS), len(views), len(columns)), np.float32)
+        for stains, some in self.by_usable_stains(columns):
+            shown = views.showing(stains).flat()
+            heads[..., some] = network.predict(self.weights, shown, columns[some])
+        return from_heads(*heads)
 
 
 def steps_for(cells: int) -> int:

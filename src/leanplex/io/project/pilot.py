@@ -1,7 +1,7 @@
 """Read fully stained samples, and decide which of their channels are markers."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -43,11 +43,18 @@ class Pilot:
 
 
 def read_pilot(
-    project: Project, *, named: Collection[str] = (), ignore: Collection[str] = ()
+    project: Project,
+    *,
+    named: Collection[str] = (),
+    ignore: Collection[str] = (),
+    joined: bool = False,
 ) -> Pilot:
-    """`named` channels are markers whatever they look like."""
+    """`named` channels are markers whatever they look like.
+
+    If the tables are to be `joined`, their markers may differ, and those that one lacks are NaN.
+    """
     sources = project.tissues
-    channels = sources[0].channels
+    channels = all_channels(sources) if joined else sources[0].channels
     imputed = project.imputed
     if guessed := [name for name in named if name in imputed]:
         raise InputError(
@@ -59,7 +66,7 @@ def read_pilot(
     kinds |= dict.fromkeys(imputed & kinds.keys(), "imputed")
     kinds |= dict.fromkeys(kinds.keys() & ignore, "ignored")
     wanted = [name for name, kind in kinds.items() if kind in ("antibody", "nuclear")]
-    parts = read_parts(sources, wanted, ignore)
+    parts = read_parts(sources, wanted, ignore, joined=joined)
     require_distinct([part.cells for _, part in parts], project)
     low = np.fmin.reduce([np.fmin.reduce(p.cells.intensities, initial=np.inf) for _, p in parts])
     high = np.fmax.reduce([np.fmax.reduce(p.cells.intensities, initial=-np.inf) for _, p in parts])
@@ -87,9 +94,13 @@ def read_pilot(
 
 
 def read_parts(
-    sources: Sequence[Source], wanted: Sequence[str], ignore: Collection[str] = ()
+    sources: Sequence[Source],
+    wanted: Sequence[str],
+    ignore: Collection[str] = (),
+    *,
+    joined: bool = False,
 ) -> list[tuple[Source, Part]]:
-    """The samples of tables that must all have the same markers."""
+    """The samples of tables that must all have the same markers, unless they are `joined`."""
     if len(wanted) > MOST_MARKERS:
         raise InputError(
             f"{sources[0].table.name} has {len(wanted)} markers, and the limit is {MOST_MARKERS}. "
@@ -98,12 +109,40 @@ def read_parts(
 
     def read(source: Source) -> list[tuple[Source, Part]]:
         source.require_every_listed_marker()
+        if joined:
+            parts = source.read(shared_names(source, sources[0], wanted))
+            return [(source, replace(part, cells=part.cells.only(wanted))) for part in parts]
         require_same_markers(source, sources[0], ignore)
         return [(source, part) for part in source.read(source.find(wanted))]
 
     parts = [part for some in in_parallel(read, track(sources, "Reading tables")) for part in some]
     require_listed([(source, part.cells.sample) for source, part in parts])
     return parts
+
+
+def all_channels(sources: Sequence[Source]) -> list[Channel]:
+    """The first table's channels, and then the antibodies that only others have."""
+    channels = list(sources[0].channels)
+    for source in sources[1:]:
+        own = [channel for channel in source.channels if channel.kind == "antibody"]
+        known = match([c.name for c in own], [c.name for c in channels], sources[0].table.name)
+        channels += [channel for channel in own if channel.name not in known]
+    return channels
+
+
+def shared_names(source: Source, first: Source, wanted: Sequence[str]) -> dict[str, str]:
+    """The table's name for each marker that it has. One nuclear stain stands for another."""
+    found = source.find(wanted, optional=wanted)
+    nuclear = [c.name for one in (first, source) for c in one.channels if c.kind == "nuclear"]
+    if len(nuclear) == 2 and nuclear[0] in wanted and nuclear[1] not in found.values():
+        found.setdefault(*nuclear)
+    antibodies = {channel.name for channel in first.channels if channel.kind == "antibody"}
+    if len(found) < len(wanted) and not antibodies & found.keys():
+        raise InputError(
+            f"{source.table.name} has no antibody in common with {first.table.name}, so nothing "
+            "links them. Spell their markers alike, or design from each on its own."
+        )
+    return found
 
 
 def require_listed(samples: Sequence[tuple[Source, str]]) -> None:
