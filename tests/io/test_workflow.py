@@ -51,7 +51,7 @@ def written(text, tmp_path):
 
 
 def called(cells, source):
-    (typed,), names = with_types([cells], source)
+    (typed,), names = with_types([cells], source, fewest=1)
     return np.array([*names, None])[typed.types].tolist()
 
 
@@ -61,6 +61,7 @@ def test_each_kind_of_rule(load, tmp_path):
     cells = Cells("s", MARKERS, np.array(values), gates=dict.fromkeys(MARKERS, 100.0))
     workflow = read_workflow(load(written(WORKFLOW, tmp_path)), MARKERS)
     assert called(cells, workflow) == list(expected)
+    assert with_types([cells], workflow)[1] == ["Tumour", "Immune", "T", "Myeloid", "M1"]
     assert set(workflow.types_of(cells.only(MARKERS[:-1]))) == {-1}
 
 
@@ -86,7 +87,7 @@ def test_types_from_a_column(form, tmp_path):
     table.assign(CellID=[5, 5, 6, 6]).to_csv(tmp_path / "cells.csv", index=False)
     data = anndata.AnnData(table[["CD3", "CD20"]].rename(index=str), obs.rename(index=str))
     project = open_project({"file": tmp_path / "cells.csv", "frame": table, "anndata": data}[form])
-    typed, names = with_types(read_pilot(project).samples, type_source("kind", project, []))
+    typed, names = with_types(read_pilot(project).samples, type_source("kind", project, []), fewest=1)
     assert names == ["B", "T", "Unknown"]
     assert {cells.sample: cells.types.tolist() for cells in typed} == {"a": [1, -1], "b": [2, 0]}
     with pytest.raises(InputError, match="neither a file nor a column"):

@@ -11,8 +11,9 @@ from leanplex.evaluation.scores import ratio
 
 # With types for fewer of a sample's cells than this, their shares are not the sample's.
 MOSTLY_TYPED = 0.8
-# What F1 loses on a new slide beyond its gain, as measured between public CyCIF slides.
-F1_FALL = 0.1
+# On a new slide, wrong calls rose up to so many times for each right one, for four types in five
+# between two public CyCIF slides.
+ERROR_GROWTH = 5
 
 
 def confusion(true: Array, called: Array, types: int, weights: Array | None = None) -> Array:
@@ -67,6 +68,8 @@ def promised_types(confusions: Array, names: Sequence[str], allowance: Allowance
     scores = type_scores(whole, names)
     shifted = type_f1(confusions[1:].sum(axis=(0, 1)))
     margin = allowance.margin(np.array([type_f1(whole - unit) for unit in as_it_is]))
-    margin = margin + F1_FALL * allowance.shifted.any()
-    low = (np.fmin(scores["f1"].to_numpy(), shifted) - margin).clip(0)
-    return scores.assign(f1_low=low, grade=type_grades(low, whole.sum(axis=1)))
+    low = (scores["f1"].to_numpy() - margin).clip(0)
+    unshifted = type_grades(low, cells := whole.sum(axis=1))
+    if allowance.shifted.any():
+        low = np.fmin(low / (low + ERROR_GROWTH * (1 - low)), (shifted - margin).clip(0))
+    return scores.assign(f1_low=low, grade=type_grades(low, cells), same_slide_grade=unshifted)

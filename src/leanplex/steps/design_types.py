@@ -11,7 +11,7 @@ from leanplex.trust.type_validation import TypedPilot, TypeValidation
 
 COLUMNS = [
     *("cell_type", "grade", "share_grade", "rescue", "within_reach", "f1", "f1_low", "taken_for"),
-    *("share_spearman", "share_spearman_low", "worth", "share", "cells"),
+    *("share_spearman", "share_spearman_low", "worth", "share", "cells", "same_slide_grade"),
 ]
 
 

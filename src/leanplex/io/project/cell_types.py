@@ -9,7 +9,8 @@ import pandas as pd
 
 from leanplex.cells.sample import Cells
 from leanplex.errors import InputError
-from leanplex.evaluation.workflow import UNKNOWN, Workflow
+from leanplex.evaluation.grades import FEWEST_POSITIVES
+from leanplex.evaluation.workflow import LIKELY, UNKNOWN, Workflow
 from leanplex.io.output.cell_types import CALLED_COLUMNS
 from leanplex.io.project.opening import Project
 from leanplex.io.project.source import Source
@@ -66,27 +67,33 @@ def listed_in(source: Source, column: str) -> pd.DataFrame | None:
 
 
 def with_types(
-    samples: Sequence[Cells], source: TypeSource, known: Sequence[str] = ()
+    samples: Sequence[Cells], source: TypeSource, known: Sequence[str] = (), fewest: int = FEWEST_POSITIVES
 ) -> tuple[list[Cells], list[str]]:
     """The samples with their types as codes, and the names: the `known` ones, then the others.
 
     A cell that scimap calls Unknown is of none of the other types, so that is a type too: without
-    it, all other shares would be too high.
+    it, all other shares would be too high. But `fewest` cells must be Unknown, or likely a type,
+    before that counts as a type that a panel could lose.
     """
     if isinstance(source, Workflow):
         typed, names = [replace(c, types=source.types_of(c)) for c in samples], source.names
     else:
         typed, names = with_cell_types(samples, source, kept=[UNKNOWN])
-    present = np.unique(np.concatenate([np.unique(np.asarray(cells.types)) for cells in typed]))
-    found = list(dict.fromkeys([*known, *(names[code] for code in present[present >= 0])]))
+    counts = np.sum([np.bincount(np.asarray(c.types) + 1, None, len(names) + 1) for c in typed], 0)
+    present = [
+        name
+        for name, count in zip(names, counts[1:], strict=True)
+        if count >= (fewest if name == UNKNOWN or name.startswith(LIKELY) else 1)
+    ]
+    found = list(dict.fromkeys([*known, *present]))
     if len(found) > MOST_CELL_TYPES:
         raise InputError(
             f"--cell-types gives {len(found)} types, and the limit is {MOST_CELL_TYPES}. Join some."
         )
     if len(found) < 2:
         raise InputError(
-            "The workflow of --cell-types gives all cells the same type. Check that --gates holds "
-            "natural logs on the tables' scale."
+            "--cell-types gives all cells the same type. If it is a workflow, check that --gates "
+            "holds natural logs on the tables' scale."
         )
     codes = np.append(pd.Index(found).get_indexer(pd.Index(names)), -1)
     return [replace(cells, types=codes[cells.types]) for cells in typed], found
