@@ -87,7 +87,9 @@ def test_types_from_a_column(form, tmp_path):
     table.assign(CellID=[5, 5, 6, 6]).to_csv(tmp_path / "cells.csv", index=False)
     data = anndata.AnnData(table[["CD3", "CD20"]].rename(index=str), obs.rename(index=str))
     project = open_project({"file": tmp_path / "cells.csv", "frame": table, "anndata": data}[form])
-    typed, names = with_types(read_pilot(project).samples, type_source("kind", project, []), fewest=1)
+    typed, names = with_types(
+        read_pilot(project).samples, type_source("kind", project, []), fewest=1
+    )
     assert names == ["B", "T", "Unknown"]
     assert {cells.sample: cells.types.tolist() for cells in typed} == {"a": [1, -1], "b": [2, 0]}
     with pytest.raises(InputError, match="neither a file nor a column"):

@@ -13,7 +13,7 @@ MOST_HIDDEN = 0.9
 MOST_RESCUERS = 3
 # A type needs a stain if it loses this much of its worth without it.
 NEED = 0.15
-GRADES = ["grade", "share_grade"]
+GRADES = ["grade", "same_slide_grade", "share_grade"]
 
 
 class TypeTrial:
@@ -38,7 +38,7 @@ class TypeTrial:
         Share grades are noisy, so one counts only where all markers make it good.
         """
         best = self.scores(self.allowed)
-        within_reach = np.column_stack([best["grade"] != "poor", best["share_grade"] == "good"])
+        within_reach = np.column_stack([best[GRADES[:2]] != "poor", best["share_grade"] == "good"])
         return np.asarray(((scores[GRADES].to_numpy() == "poor") & within_reach).any(axis=1))
 
     def lost(self, panel: Array) -> Array:
@@ -60,9 +60,12 @@ class TypeTrial:
 
     def rescuers(self, panel: Array, kind: int) -> list[str]:
         """The fewest markers found that bring one lost type back, or none if a few do not."""
-        added = np.zeros_like(panel)
+        added, singly = np.zeros_like(panel), np.eye(len(panel), dtype=bool)
         for _ in range(MOST_RESCUERS):
             added |= self.helper(panel | added, np.array([kind]))
             if not self.lost(panel | added)[kind]:
+                for marker in singly[added]:
+                    if (rest := added & ~marker).any() and not self.lost(panel | rest)[kind]:
+                        added = rest
                 return list(np.array(self.pilot.markers, dtype=object)[added])
         return []

@@ -13,6 +13,7 @@ COLUMNS = [
     *("cell_type", "grade", "share_grade", "rescue", "within_reach", "f1", "f1_low", "taken_for"),
     *("share_spearman", "share_spearman_low", "worth", "share", "cells", "same_slide_grade"),
 ]
+SAME_SLIDE = "same_slide_grade"
 
 
 def type_table(validation: TypeValidation, trial: TypeTrial, panel: Array) -> pd.DataFrame:
@@ -22,7 +23,7 @@ def type_table(validation: TypeValidation, trial: TypeTrial, panel: Array) -> pd
         "; ".join(trial.rescuers(panel, kind)) if lost else ""
         for kind, lost in enumerate(trial.lost_in(scores))
     ]
-    reach = (trial.scores(trial.allowed)["grade"] != "poor") | (scores["grade"] != "poor")
+    reach = (trial.scores(trial.allowed)[SAME_SLIDE] != "poor") | (scores[SAME_SLIDE] != "poor")
     return scores.assign(rescue=rescues, within_reach=reach).reset_index()[COLUMNS]
 
 

@@ -67,7 +67,10 @@ def listed_in(source: Source, column: str) -> pd.DataFrame | None:
 
 
 def with_types(
-    samples: Sequence[Cells], source: TypeSource, known: Sequence[str] = (), fewest: int = FEWEST_POSITIVES
+    samples: Sequence[Cells],
+    source: TypeSource,
+    known: Sequence[str] = (),
+    fewest: int = FEWEST_POSITIVES,
 ) -> tuple[list[Cells], list[str]]:
     """The samples with their types as codes, and the names: the `known` ones, then the others.
 
