@@ -20,9 +20,11 @@ from leanplex.threads import blocks, for_each
 
 # How much each input counts: a stain's level in the cell and its means ever further out,
 # the cell's form, and the pilot's estimates of all markers together.
-LEVEL_WEIGHTS = np.array([1, 0.4, 0.4, 0.4, 0.1], np.float32)
+LEVEL_WEIGHTS = np.array([1, 0.25, 0.3, 0.5, 0.3], np.float32)
 FORM_WEIGHT, ESTIMATES_WEIGHT = 0.25, 3
 LIMIT = 4
+# Each level also enters as soft steps at these places, as a stain does that is either on or off.
+STEPS, STEP_WEIGHT, STEEPNESS = np.array([-1.2, -0.4, 0.4, 1.2], np.float32), 0.7, 1.5
 # The spread of the order that controls usually teach, which the pilot's is given in a blend.
 USUAL_SPREAD = 0.9
 
@@ -134,7 +136,9 @@ def plain(views: Views) -> Views:
 
 
 def level_inputs(views: Views) -> Array:
-    return np.asarray(views.markers[:, VIEWS:] * LEVEL_WEIGHTS[:, None]).reshape(len(views), -1)
+    levels = views.markers[:, VIEWS:]
+    steps = STEP_WEIGHT * np.tanh(STEEPNESS * (levels[:, :1] - STEPS[:, None]))
+    return np.hstack([levels * LEVEL_WEIGHTS[:, None], steps]).reshape(len(views), -1)
 
 
 def scores_of(order: Array, keys: Array) -> Array:

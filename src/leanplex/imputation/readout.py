@@ -10,7 +10,7 @@ from leanplex.cells.ranks import filled
 from leanplex.cells.sample import Array
 
 # Prior variances, over the noise's: of each input's slope, of all bends together, and of the mean.
-STRAIGHT, BENT, CONSTANT = 0.02, 0.5, 1e4
+STRAIGHT, BENT, CONSTANT = 0.03, 0.4, 1e4
 # Neighbouring cells err alike, so this much of their mean is taken off before the fit.
 SHARED_ERROR = 0.3
 

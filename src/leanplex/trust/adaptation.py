@@ -23,6 +23,7 @@ from leanplex.trust.grading import Grading, HeldOut
 from leanplex.trust.intervals import Intervals, widened
 from leanplex.trust.model import Model
 from leanplex.trust.reliance import Reliance
+from leanplex.trust.signature import traits
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +80,12 @@ class Adaptation:
             imputer=values.imputer,
             intervals=distrusted(pilot.intervals, trust).replacing(columns, own),
             reference=replace(
-                pilot.reference, recovery=grading.recovery(), one_slide=np.array(False)
+                pilot.reference,
+                recovery=grading.recovery(),
+                one_slide=np.array(False),
+                signature=pilot.reference.signature.towards(
+                    traits(controls.cells.only(pilot.panel), values.views)
+                ),
             ),
             reliance=with_columns(pilot.reliance, columns, grading.reliance()),
             caller=caller,

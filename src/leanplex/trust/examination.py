@@ -140,8 +140,8 @@ class Examination:
 
     def misnamed(self, cells: Cells, signs: Signs) -> tuple[Finding | None, bool]:
         """Two swapped stains, if any; and whether other names than those would fit better."""
-        imputer, signature = self.model.imputer, self.model.reference.signature
-        swap = likeliest_swap(signs, self.model.reference)
+        imputer, reference = self.model.imputer, self.model.reference
+        signature, swap = reference.signature, likeliest_swap(signs, reference)
         if swap is None or (swap.gain <= 0 and swap.misfit < CLOSE_FIT):
             return None, False
         if swap.is_sure():
@@ -150,7 +150,9 @@ class Examination:
             given = signs if len(part) == len(cells) else self.look(part, hidden)[1]
             mended = self.look(swap.undone(part), hidden)[1]
             likeness = self.likeness(given.views, mended.views)
-            if swap.is_sure(np.nansum(mended.recovery - given.recovery), likeness.min(initial=1)):
+            gain, pilots = np.nansum(mended.recovery - given.recovery), reference.recovery
+            trust = np.nansum(mended.recovery) / max(np.nansum(pilots + 0 * mended.recovery), 0.1)
+            if swap.is_sure(gain, likeness.min(initial=1), trust):
                 if signature.mislabelled(mended.traits) and signature.mislabelled(signs.traits):
                     return None, True
                 stains = dict.fromkeys(self.panel[list(swap.pair)], Symptom.SWAPPED)

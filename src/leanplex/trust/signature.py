@@ -53,6 +53,11 @@ class Signature:
         slack = np.r_[[CORRELATION_SLACK] * len(imputer.panel), SLACK]
         return cls(mean, np.sqrt(column_means((examples - mean) ** 2) + slack**2))
 
+    def towards(self, observed: Array) -> Self:
+        """Halfway to a batch's traits, and wide enough for both."""
+        half = np.nan_to_num(observed - self.mean) / 2
+        return type(self)(self.mean + half, np.hypot(self.spread, half))
+
     def misfits(self, observed: Array, orders: Array) -> Array:
         """The misfit to the pilot when the sample's columns are taken in each of `orders`."""
         count = len(observed)

@@ -91,13 +91,15 @@ class Swap:
         order[list(self.pair)] = self.pair[::-1]
         return replace(stained, intensities=stained.intensities[:, order])
 
-    def is_sure(self, recovery_gain: float = np.inf, likeness: float = 0) -> bool:
-        """The less that the swap would change (`likeness`), the more evidence it needs.
+    def is_sure(self, recovery_gain: float = np.inf, likeness: float = 0, trust: float = 1) -> bool:
+        """With no arguments, whether any further evidence could make it sure.
 
-        With no arguments, whether any further evidence could make it sure.
+        It needs more, the less the swap would change (`likeness`), and the less the sample is
+        like the pilot even then (`trust`): on a strange slide some swap always fits by chance.
         """
         evidence = self.gain + 6 * np.clip(recovery_gain, -1, 0.5)
-        return bool(self.gain > 0 and evidence > 2 + 5 * self.misfit + 6 * max(likeness, 0))
+        needed = 0.5 + 5 * self.misfit + 6 * max(likeness, 0) + 16 * max(1 - trust, 0)
+        return bool(self.gain > 0 and evidence > needed)
 
 
 def likeliest_swap(signs: Signs, reference: Reference) -> Swap | None:
