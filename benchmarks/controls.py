@@ -1,7 +1,7 @@
 """What controls buy on the new slide of each CyCIF pair. Run accuracy.py first.
 
 A field is the cells nearest to a random one. All scores are of the slide's other cells.
-Name `sizes` or `peers` to run only that part.
+Name `usual` or `sizes` to run only that part.
 """
 
 import sys
@@ -21,8 +21,8 @@ import leanplex
 DATA = ("cycif-two-slides", "cycif-lymphoid")
 # Fields, and cells in each.
 USUAL = (3, 300)
-SIZES = [(1, 100), (3, 100), (3, 333), (10, 300), (1, 1000)]
-DRAWS, FEWER_DRAWS = 8, 3
+SIZES = [(1, 100), (3, 100), (3, 333), (10, 300)]
+DRAWS, FEWER_DRAWS = 4, 2
 FEWEST_SCORED = 1000
 # The least Spearman and gate F1 of each grade.
 BARS = {"good": (0.7, 0.6), "fair": (0.5, 0.4)}
@@ -67,7 +67,10 @@ def scores(model, table, others, gates):
     ranks = np.array(list(map(spearman, truth.T, guess.T, strict=True)))
     grades = np.array([m.grade for m in model.description.markers if m.grade])
     held = [(grades == g) & (ranks >= rank) & (f1 >= least) for g, (rank, least) in BARS.items()]
-    shares, true = result.shares.set_index("name").loc[markers], (table[markers] > gates[markers]).mean()
+    shares, true = (
+        result.shares.set_index("name").loc[markers],
+        (table[markers] > gates[markers]).mean(),
+    )
     return accuracy(truth, guess) | {
         "gate F1": f1.mean(),
         "coverage": covered.mean(),
@@ -119,7 +122,9 @@ def peers(split, panel, table, fields, others):
     guesses = {
         "ridge, controls alone": Ridge(30).fit(own, targets[len(pilot) :]).predict(scored),
         "ridge, pooled": Ridge(30).fit(both, targets, weights).predict(scored),
-        "ridge, with slopes by slide": Ridge(30).fit(twice(both), targets, weights).predict(twice(scored)),
+        "ridge, with slopes by slide": Ridge(30)
+        .fit(twice(both), targets, weights)
+        .predict(twice(scored)),
         "LightGBM, pooled": np.column_stack(list(trees)),
     }
     return {name: accuracy(truth, guess) for name, guess in guesses.items()}
@@ -132,16 +137,9 @@ def means(results):
 
 def usual(data):
     return means(
-        adapted(*case, before=number % DRAWS == 0)
-        for number, (_, *case) in enumerate(cases(data, *USUAL, DRAWS))
+        adapted(model, *case, before=number % DRAWS == 0) | peers(split, model.panel, *case)
+        for number, (split, model, *case) in enumerate(cases(data, *USUAL, DRAWS))
     )
-
-
-def beside_peers(data):
-    return means(
-        adapted(model, *case) | peers(split, model.panel, *case)
-        for split, model, *case in cases(data, *USUAL, FEWER_DRAWS)
-    )[["Spearman", "positives"]]
 
 
 def by_size(data):
@@ -155,7 +153,7 @@ def by_size(data):
     ).droplevel(1)
 
 
-PARTS = {"usual": usual, "peers": beside_peers, "sizes": by_size}
+PARTS = {"usual": usual, "sizes": by_size}
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or PARTS:

@@ -20,6 +20,10 @@ from leanplex.trust.controls import Controls
 
 ORDER_BENDS, LEVEL_BENDS = 512, 128
 LEANS = np.array([0, 0.15, 0.3, 0.5, 0.7, 1])
+# The lean that usually does best, and the Spearman that a squared step away from it must earn.
+USUAL_LEAN, UNUSUAL = 0.2, 0.1
+# The controls do not help a marker that they alone predict so much worse, or no better than this.
+CLEARLY_WORSE, CHANCE = 0.15, 0.15
 # A few fields show little of how a batch's samples differ. So much more, as a log, may be biology.
 GAIN_SLACK = 0.5
 
@@ -80,6 +84,8 @@ def agreement(truth: Array, order: Array, controls: Controls) -> Array:
 
 def best_leans(tried: Array) -> Array:
     """From leans x markers. A few fields are noisy, so all markers have a say in each choice."""
-    best = (tried + tried.mean(axis=1, keepdims=True)).argmax(axis=0)
-    helps = tried[best, np.arange(len(best))] > tried[-1]
-    return np.where(helps, best, len(LEANS) - 1)
+    shared = tried + tried.mean(axis=1, keepdims=True)
+    best = (shared / 2 - UNUSUAL * (LEANS[:, None] - USUAL_LEAN) ** 2).argmax(axis=0)
+    # A held-out fit had fewer controls than the final one, so a near miss is no failure.
+    beaten = (tried.argmax(axis=0) == len(LEANS) - 1) & (tried[0] < tried[-1] - CLEARLY_WORSE)
+    return np.where(beaten | (tried.max(axis=0) < CHANCE), len(LEANS) - 1, best)
