@@ -6,6 +6,7 @@ Name `usual` or `sizes` to run only that part.
 
 import sys
 import time
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -17,12 +18,17 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import f1_score
 
 import leanplex
+from leanplex.cells.sample import spaced_rows
+from leanplex.io.project.opening import open_project
+from leanplex.io.project.pilot import read_pilot
+from leanplex.trust.batch_values import BatchValues
+from leanplex.trust.controls import Controls
 
 DATA = ("cycif-two-slides", "cycif-lymphoid")
 # Fields, and cells in each.
 USUAL = (3, 300)
 SIZES = [(1, 100), (3, 100), (3, 333), (10, 300)]
-DRAWS, FEWER_DRAWS = 4, 2
+DRAWS = 4
 FEWEST_SCORED = 1000
 # The least Spearman and gate F1 of each grade.
 BARS = {"good": (0.7, 0.6), "fair": (0.5, 0.4)}
@@ -142,15 +148,32 @@ def usual(data):
     )
 
 
+def order_alone(model, table, fields, others):
+    """Only the part of `adapt` that orders cells, which is far quicker."""
+    (whole,), markers = read_pilot(open_project(table)).samples, model.withheld
+    parts = [
+        replace(whole.take(field.index.to_numpy()).only(model.imputer.markers), sample=name)
+        for name, field in fields.items()
+    ]
+    imputer = BatchValues.fit(model.imputer, Controls.of(parts), markers).imputer
+    rows = np.flatnonzero(others)[spaced_rows(others.sum(), FEWEST_SCORED)]
+    orders = {
+        name: by.estimate(by.view(whole, rows), markers).order
+        for name, by in {"no controls": model.imputer, "adapted": imputer}.items()
+    }
+    truth = table[markers].to_numpy(float)[rows]
+    return {name: accuracy(truth, order) for name, order in orders.items()}
+
+
 def by_size(data):
     return pd.concat(
         {
             f"{count} x {size}": means(
-                adapted(*case) for _, *case in cases(data, count, size, FEWER_DRAWS)
+                order_alone(*case) for _, *case in cases(data, count, size, DRAWS)
             )
             for count, size in SIZES
         }
-    ).droplevel(1)
+    )
 
 
 PARTS = {"usual": usual, "sizes": by_size}

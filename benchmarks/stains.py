@@ -1,6 +1,7 @@
 """Whether `impute` catches swapped and dead stains, and passes sound samples.
 
-Run accuracy.py first. The faults are simulated, in real samples. One counts as harmful when it
+Run accuracy.py and conclusions.py first.
+The faults are simulated, in real samples. One counts as harmful when it
 costs a written marker 0.3 of its Spearman, if the sample is imputed with no check.
 """
 
@@ -11,7 +12,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 from accuracy import model_path
-from datasets import ALWAYS_STAINED, report, splits
+from datasets import ALWAYS_STAINED, RESULTS, halves, report, splits
 
 import leanplex
 from leanplex.cells.ranks import spearman
@@ -21,7 +22,7 @@ from leanplex.io.project.pilot import read_pilot
 from leanplex.trust.examination import examine
 
 HARM = 0.3
-FAULTS_A_MODEL = 80
+FAULTS_A_MODEL = 40
 
 
 def background(values, rng):
@@ -80,9 +81,13 @@ def counts(results):
 
 def measure(data):
     rng, results = np.random.default_rng(0), []
-    for split in splits(data):
+    if data.startswith("mibi"):
+        cases = [(halves(data), RESULTS / "models" / f"{data}--half.leanplex")]
+    else:
+        cases = [(split, model_path(split)) for split in splits(data)]
+    for split, path in cases:
         samples = [c for c in read_pilot(open_project(split.new)).samples if len(c) >= 50]
-        results += trials(leanplex.load_model(model_path(split)), samples, rng)
+        results += trials(leanplex.load_model(path), samples, rng)
     return counts(pd.DataFrame(results))
 
 

@@ -1,15 +1,18 @@
 """`adapt`, on a simulated batch whose staining differs from the pilot's in known ways."""
 
 import json
+import shlex
+import shutil
 import zipfile
 
 import numpy as np
 import pandas as pd
 import pytest
+from manual import ROOT, commands
 from scipy.stats import spearmanr
 
 import leanplex
-from leanplex.simulation import CHANNELS, simulate_core
+from leanplex.simulation import CHANNELS, simulate_core, write_tma
 
 PANEL = ["DNA1", "CD3", "PanCK", "CD20", "SMA", "CD68"]
 GAINS = {"CD5": 6, "ECAD": 0.2, "CD19": 3, "CD3": 2.5}
@@ -138,19 +141,20 @@ def test_given_gates_become_the_batchs(fields, budget_model):
     assert row["positive_share"] == (pd.concat(fields.values())["CD5"] > 5000).mean()
 
 
-def test_the_command_gives_the_same_model_from_files_in_any_order(
-    cli, fields, adapted, budget_model, slide, tmp_path
+def test_the_manuals_commands_give_the_same_values_from_files(
+    cli, fields, adapted, budget_model, slide, tmp_path, monkeypatch
 ):
-    (tmp_path / "controls").mkdir()
-    for name, table in reversed(fields.items()):
-        table.to_csv(tmp_path / "controls" / f"{name}.csv", index=False)
-    run = cli("adapt", tmp_path / "controls", "--model", budget_model, "-o", tmp_path / "out")
-    assert run.code == 0
-    ours, theirs = (
-        impute(slide, out / "model.leanplex").table for out in (tmp_path / "out", adapted)
-    )
-    pd.testing.assert_frame_equal(ours, theirs, rtol=1e-3)
-    assert "Spearman before" in (tmp_path / "out" / "report.html").read_text()
+    monkeypatch.chdir(tmp_path)
+    for folder, tables in {"controls": fields, "slide2": {"all": panel_only(slide)}}.items():
+        (tmp_path / folder).mkdir()
+        for name, table in tables.items():
+            table.to_csv(f"{folder}/{name}.csv", index=False)
+    shutil.copytree(budget_model.parent, "design")
+    assert [cli(*shlex.split(line)[1:]).code for line in commands("docs/controls.md")] == [0, 0]
+    ours = pd.read_csv("imputed/quantification/all.csv")
+    theirs = impute(slide, adapted / "model.leanplex").table[ours.columns]
+    pd.testing.assert_frame_equal(ours, theirs, rtol=1e-3, check_dtype=False)
+    assert "Spearman before" in (tmp_path / "adapted" / "report.html").read_text()
 
 
 def test_the_model_knows_its_controls_by_their_held_out_shares_and_holds_no_cell(
@@ -190,3 +194,21 @@ def test_neither_imputed_values_nor_an_adapted_model_can_be_adapted_to(
         leanplex.adapt(fields, adapted / "model.leanplex")
     with pytest.raises(leanplex.InputError, match=r"[Ii]mputed"):
         leanplex.adapt(impute(slide, budget_model).table, budget_model)
+
+
+@pytest.mark.parametrize(
+    "name", ["format-1", *(pytest.param(n, marks=pytest.mark.slow) for n in ("mae-1", "mevae-1"))]
+)
+def test_any_imputer_adapts_even_from_format_1(name, tmp_path):
+    pilot = leanplex.load_model(ROOT / f"tests/io/released/{name}.leanplex")
+    write_tma(tmp_path / "controls", range(12, 13))
+    write_tma(tmp_path / "new", range(13, 14), stained=pilot.panel)
+    leanplex.adapt(tmp_path / "controls", pilot, tmp_path / "out")
+    truth = simulate_core(13).table[pilot.withheld]
+    before, after = (
+        leanplex.impute(tmp_path / "new", model, all_markers=True, force=True).table[truth.columns]
+        for model in (pilot, tmp_path / "out" / "model.leanplex")
+    )
+    assert not after.equals(before)
+    scores = [truth.corrwith(table, method="spearman").mean() for table in (before, after)]
+    assert scores[1] > scores[0] - 0.03

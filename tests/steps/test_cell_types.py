@@ -209,3 +209,24 @@ def test_cell_types_have_their_own_grid_and_their_misses_head_the_page(page, mod
     leanplex.evaluate(new, model, tmp_path / "evaluate", cell_types="kind")
     assert "far off in 1 of 2 samples" in opened(page, tmp_path / "evaluate").inner_text("h1")
     assert [squares(page)[sample, "B"][0] == "poor" for sample in "ab"] == [False, True]
+
+
+def test_controls_teach_a_batchs_types_and_grade_them(new, model):
+    # In this batch the CK antibody also binds B cells, and CD20's is weak.
+    batch = {
+        name: table.assign(CD20=table["CD20"] / 40 + 290, CK=table["CK"] + table["CD20"] / 80)
+        for name, table in list(new.items())[12:17]
+    }
+    stained, unseen = dict(list(batch.items())[:3]), dict(list(batch.items())[3:])
+    adapted = leanplex.adapt(stained, model, cell_types="kind", force=True)
+
+    def b_cells_found(model):
+        calls = leanplex.impute(reduced(unseen), model, force=True).cell_types["cell_type"]
+        return (calls[pd.concat(unseen.values())["kind"].to_numpy() == "B"] == "B").mean()
+
+    assert b_cells_found(adapted.model) > max(0.85, b_cells_found(model) + 0.3)
+    grades = adapted.cell_type_grades.set_index("cell_type")
+    assert grades.loc[["B", "Treg"], "grade"].tolist() == ["good", "poor"]
+    assert len(adapted.model.types.pilot_shares) == len(model.types.pilot_shares) + 3
+    by_workflow = leanplex.adapt(dict(list(new.items())[:3]), model).cell_type_grades
+    assert by_workflow.set_index("cell_type").loc["B", "f1_after"] > 0.95

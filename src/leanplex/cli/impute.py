@@ -82,8 +82,8 @@ def show_imputation(imputation: Imputation) -> None:
         total = len(imputation.checks) + len(imputation.failures)
         printing.out.print(f"Imputed {added} in {len(done)} of {total} samples.")
         for heading, key in (
-            ("Already measured, and kept as it is", "measured_and_kept"),
             ("Poor, and left out unless --all-markers", "left_out"),
+            ("Already measured, and kept as it is", "measured_and_kept"),
         ):
             if done[0][key]:
                 printing.out.print(f"{heading}: {', '.join(done[0][key])}")

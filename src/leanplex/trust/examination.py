@@ -74,8 +74,8 @@ class Finding:
         else:
             causes = "; ".join(f"{stain} {symptom}" for stain, symptom in self.stains.items())
             why = (
-                f"{causes}, as if the staining or imaging failed, so {spoiled} would be poor; "
-                f"give --failed {quoted(stains)} to impute the other markers"
+                f"{causes}, as if the staining or imaging failed, which would spoil {spoiled}; "
+                f"give --failed {quoted(stains)} to impute what does not need it"
             )
         return Objection(self.fault, why)
 

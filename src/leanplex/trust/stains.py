@@ -98,7 +98,7 @@ class Swap:
         like the pilot even then (`trust`): on a strange slide some swap always fits by chance.
         """
         evidence = self.gain + 6 * np.clip(recovery_gain, -1, 0.5)
-        needed = 0.5 + 5 * self.misfit + 6 * max(likeness, 0) + 16 * max(1 - trust, 0)
+        needed = 1 + 5 * self.misfit + 6 * max(likeness, 0) + 28 * max(0.8 - trust, 0)
         return bool(self.gain > 0 and evidence > needed)
 
 
