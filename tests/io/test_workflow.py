@@ -62,7 +62,7 @@ def test_each_kind_of_rule(load, tmp_path):
     workflow = read_workflow(load(written(WORKFLOW, tmp_path)), MARKERS)
     assert called(cells, workflow) == list(expected)
     assert with_types([cells], workflow)[1] == ["Tumour", "Immune", "T", "Myeloid", "M1"]
-    assert set(workflow.types_of(cells.only(MARKERS[:-1]))) == {-1}
+    assert set(workflow.types_of(cells.only(MARKERS[:-1]).only(MARKERS))) == {-1}
 
 
 @pytest.mark.parametrize(

@@ -97,6 +97,7 @@ def test_the_design_names_the_marker_that_would_rescue_a_type(typed):
     assert page.index("also staining FOXP3 would rescue it") < page.index("Stain these")
 
 
+@pytest.mark.slow
 def test_with_no_size_the_panel_is_the_smallest_that_leaves_no_type_poor(pilot):
     # Nothing can tell this type, so it must not draw markers in.
     tables = {
@@ -168,6 +169,14 @@ def test_a_failed_stain_spoils_its_type_and_a_lost_cell_has_none(controls, model
     assert shares.loc["B", "low"] < (controls["p0"]["kind"] == "B").mean() < shares.loc["B", "high"]
 
 
+@pytest.mark.parametrize("cells", [1, 15])
+def test_a_few_cells_with_no_positions_get_types_but_no_share_grade(cells, controls, model):
+    result = leanplex.impute(controls["p0"][["CellID", *PANEL]][:cells], model)
+    assert result.cell_types["cell_type"].notna().sum() == cells
+    assert set(result.shares.query("kind == 'cell_type'")["grade"]) == {"poor"}
+
+
+@pytest.mark.slow
 def test_evaluate_finds_true_types_by_the_stored_workflow(controls, model, tmp_path):
     some = dict(list(controls.items())[:4])
     result = leanplex.evaluate(some, model, tmp_path)

@@ -58,7 +58,7 @@ class Workflow(BaseModel):
 
     def types_of(self, cells: Cells) -> Array:
         """Each cell's place in `names`, or -1 if it lacks a value that its type depends on."""
-        if set(self.markers) - set(cells.markers):
+        if any(np.isnan(cells.values([marker])).all() for marker in self.markers):
             # The few types that the other markers settle would pass for the whole sample.
             return np.full(len(cells), -1)
         code = {name: number for number, name in enumerate(self.names)}
