@@ -20,7 +20,7 @@ from lightgbm import LGBMRegressor
 from peers import TRAINING_CELLS, with_surroundings
 from pyarrow import csv, feather, parquet
 from timing import LEANPLEX, timed
-from workloads import BLANKS, PAPER_CELLS, PAPER_CORES, write_cores
+from workloads import BLANKS, PAPER_CELLS, PAPER_CORES, write_cores, write_wide
 
 import leanplex
 
@@ -36,6 +36,24 @@ for path in new.glob("core*.csv"):
     inputs = with_surroundings(table, numpy.log1p(table[panel].to_numpy()))
     imputed = {marker: numpy.expm1(booster.predict(inputs)) for marker, booster in boosters.items()}
     table.assign(**imputed).to_csv(out / path.name, index=False)
+"""
+DESIGN_PEER = """
+import pathlib, sys, lightgbm, numpy, pandas
+from peers import TRAINING_CELLS, with_surroundings
+pilot, roles = pathlib.Path(sys.argv[1]), pandas.read_csv(sys.argv[2], index_col=0)["role"]
+panel, withheld = roles.index[roles == "stain"], roles.index[roles != "stain"]
+samples = pandas.read_csv(pilot / "samples.csv")
+tables = [pandas.read_csv(pilot / f"{name}.csv") for name in samples["sample"]]
+inputs = numpy.vstack([with_surroundings(t, numpy.log1p(t[panel].to_numpy())) for t in tables])
+truth = numpy.log1p(pandas.concat(tables)[withheld].to_numpy())
+folds = numpy.repeat(pandas.factorize(samples["patient"])[0] % 4, list(map(len, tables)))
+for fold in range(5):
+    rows = numpy.random.default_rng(0).permutation(numpy.flatnonzero(folds != fold))
+    rows, held_out = rows[:TRAINING_CELLS], inputs[folds == fold]
+    for column in truth.T:
+        model = lightgbm.LGBMRegressor(verbose=-1).fit(inputs[rows], column[rows])
+        if len(held_out):
+            model.predict(held_out)
 """
 FLOOR = """
 import pathlib, sys
@@ -81,10 +99,21 @@ def save_peer(pilot, model, path):
 
 
 def time_design(folder):
-    pilot, rows = write_cores(folder / "large", PAPER_CORES, PAPER_CELLS, SEED), {}
-    for options in ([], ["--size=9"]):
-        command = *LEANPLEX, "design", pilot, *options, "-o", folder / "designed"
-        rows[" ".join(["design", *options]), PAPER_CELLS, PAPER_CORES] = timed(*command)
+    large, rows = write_cores(folder / "large", PAPER_CORES, PAPER_CELLS, SEED), {}
+    runs = [
+        ("design, 25 markers", large, PAPER_CELLS, PAPER_CORES),
+        ("design --size=9, 25 markers", large, PAPER_CELLS, PAPER_CORES),
+        ("design --size=9, 25 markers", write_cores(folder / "small", 8, 16_000, SEED), 16_000, 8),
+    ]
+    for markers in (150, 300):
+        wide = write_wide(folder / f"wide{markers}.csv", markers, 1200, SEED)
+        runs.append((f"design --size=9, {markers} markers", wide, 1200, 1))
+    for number, (name, pilot, *counts) in enumerate(runs):
+        command = *name.partition(",")[0].split(), pilot, "-o", folder / f"designed{number}"
+        rows[name, *counts] = timed(*LEANPLEX, *command)
+    peer = sys.executable, "-c", DESIGN_PEER, large, folder / "designed1/panel.csv"
+    name = "LightGBM, four folds and a final fit"
+    rows[name, PAPER_CELLS, PAPER_CORES] = timed(*peer, cwd=Path(__file__).parent)
     return rows
 
 

@@ -47,6 +47,21 @@ def write_table(path, original, cells, rng, without=()):
     return path
 
 
+def write_wide(path, markers, cells, seed):
+    """One table of many markers, simulated from 12 cell types and 6 gradients."""
+    rng = np.random.default_rng(seed)
+    causes = np.c_[2 * np.eye(12)[rng.integers(12, size=cells)], rng.normal(0, 0.5, (cells, 6))]
+    effects = rng.normal(0, 0.6, (18, markers)) * (rng.random((18, markers)) < 0.25)
+    values = np.exp(causes @ effects + rng.normal(5, 0.35, (cells, markers)))
+    table = pd.DataFrame(
+        np.c_[values, rng.uniform(0, 500, (cells, 2))],
+        pd.RangeIndex(1, cells + 1, name="CellID"),
+        ["DNA1", *(f"M{number}" for number in range(1, markers)), "X_centroid", "Y_centroid"],
+    )
+    table.to_csv(path)
+    return path
+
+
 def write_cores(path, cores, cells, seed, without=()):
     """A folder of tables with `cells` in all, two cores a patient."""
     path.mkdir(parents=True)

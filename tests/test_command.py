@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from types import SimpleNamespace
 
 
 def test_help_loads_no_heavy_library():
@@ -17,5 +18,6 @@ def test_a_log_shows_the_progress_of_a_long_step(capsys, monkeypatch):
     from leanplex.cli import printing
 
     monkeypatch.setattr(printing, "QUIET_SECONDS", -1)
+    monkeypatch.setattr(printing, "time", SimpleNamespace(monotonic=iter(range(0, 20, 4)).__next__))
     assert list(printing.show_progress(range(3), "Training")) == [0, 1, 2]
-    assert capsys.readouterr().err == "Training: 0 of 3\n"
+    assert capsys.readouterr().err == "Training: 1 of 3, about 16 s left\n"

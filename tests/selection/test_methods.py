@@ -1,8 +1,10 @@
 """One conformance suite for every selection method, and the exact ones against enumeration."""
 
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.linear_model import Lasso
 
@@ -10,6 +12,7 @@ from leanplex.cells.ranks import standardise
 from leanplex.cells.sample import Cells
 from leanplex.cells.scaling import Scale
 from leanplex.selection import METHODS
+from leanplex.selection.aim import Aim
 from leanplex.selection.objectives import recovered
 from leanplex.selection.problem import Evidence, Rules
 from leanplex.selection.reasons import reasons
@@ -129,7 +132,29 @@ def test_a_heavy_marker_is_served_first(method, heavy, triples):
     assert METHODS[method](evidence_of(triples, weights))(FREE, 1)[heavy]
 
 
-def test_each_pick_names_what_it_predicts_and_a_substitute(triples):
-    picks = reasons(evidence_of(triples), FREE, np.arange(COUNT) % 3 == 0)
+def test_each_pick_names_what_it_predicts_and_a_substitute_that_loses_nothing(triples):
+    evidence, panel = evidence_of(triples), np.arange(COUNT) % 3 == 0
+
+    def scores(tried):
+        # Only M3 itself brings back M5.
+        names = np.array(evidence.samples[0].markers)[~tried]
+        grades = np.where((names == "M5") & ~tried[3] | (names == "M4") & tried[5], "poor", "good")
+        return pd.DataFrame({"spearman": 0.9, "grade": grades}, names)
+
+    picks = reasons(evidence, FREE, panel, Aim(~NONE, scores), replaceable=np.arange(COUNT) > 0)
     assert sorted(picks.loc["M3", "predicts"].split("; ")) == ["M4", "M5"]
     assert picks.loc["M6", "substitute"] in ("M7", "M8")
+    assert picks.loc[["M0", "M3"], "substitute"].tolist() == ["", ""]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_correlation_without_its_proof_keeps_the_rules_and_is_near_the_best(seed, monkeypatch):
+    monkeypatch.setattr("leanplex.selection.correlation.FEW_MARKERS", 0)
+    evidence, rules, size = random_case(seed)
+    best, found = (
+        METHODS["correlation"](replace(evidence, proofs=proofs))(rules, size)
+        for proofs in (True, False)
+    )
+    worth = [evidence.weights @ np.abs(evidence.spearman)[:, p].max(axis=1) for p in (best, found)]
+    assert obeys(found, rules, size)
+    assert worth[1] == pytest.approx(worth[0], rel=0.02)

@@ -20,11 +20,14 @@ def log_background(values: Array) -> Array:
 
 def relative_gains(truth: Array, imputed: Array) -> Array:
     """How much brighter each marker was stained than imputed. Sparse counts have no gain."""
-    gains = np.ones(truth.shape[1])
-    for column, (true, guess) in enumerate(zip(truth.T, imputed.T, strict=True)):
-        both = (true > 0) & (guess > 0)
-        if both.sum() > 0.9 * np.count_nonzero(~np.isnan(true)):
-            gains[column] = np.median(true[both] / guess[both])
+    both = (truth > 0) & (imputed > 0)
+    counts, gains = both.sum(axis=0), np.ones(truth.shape[1])
+    dense = np.flatnonzero(counts > 0.9 * (~np.isnan(truth)).sum(axis=0))
+    ratios = np.sort(
+        np.divide(truth, imputed, out=np.full(both.shape, np.inf), where=both).T[dense]
+    )
+    middle = [ratios[np.arange(len(dense)), (counts[dense] - n) // 2] for n in (0, 1)]
+    gains[dense] = np.mean(middle, axis=0)
     return gains
 
 

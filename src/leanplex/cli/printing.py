@@ -22,11 +22,13 @@ def show_progress(items: Collection[Any], description: str) -> Iterator[Any]:
 
         yield from track(items, description, len(items), console=err, transient=True)
         return
-    due = time.monotonic() + QUIET_SECONDS
+    start = time.monotonic()
+    due = start + QUIET_SECONDS
     for done, item in enumerate(items):
-        if time.monotonic() > due:
-            print(f"{description}: {done} of {len(items)}", file=err.file, flush=True)
-            due = time.monotonic() + LOG_SECONDS
+        if (now := time.monotonic()) > due and done:
+            left = f"about {(now - start) * (len(items) - done) / done:.0f} s left"
+            print(f"{description}: {done} of {len(items)}, {left}", file=err.file, flush=True)
+            due = now + LOG_SECONDS
         yield item
 
 

@@ -5,6 +5,7 @@ from scipy import sparse
 
 from leanplex.cells.sample import Array
 from leanplex.selection.exact import picker, solve
+from leanplex.selection.greedy import with_swaps
 from leanplex.selection.problem import Chooser, Evidence, Rules
 
 # Up to so many markers, the whole problem is solved sooner than several parts of it are.
@@ -18,6 +19,14 @@ def correlation(evidence: Evidence) -> Chooser:
     strength = np.abs(evidence.spearman)
     np.fill_diagonal(strength, 1)
     gains, count = evidence.weights[:, None] * strength, len(strength)
+    if count > FEW_MARKERS and not evidence.proofs:
+
+        def additions(panel: Array) -> Array:
+            return np.asarray(
+                np.maximum(gains.T, gains[:, panel].max(axis=1, initial=0)).sum(axis=1)
+            )
+
+        return lambda rules, size: with_swaps(rules.fill(size, additions), rules, additions)
     best_first = np.argsort(-strength, axis=1, kind="stable")
     places = np.argsort(best_first)
 

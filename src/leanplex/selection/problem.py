@@ -49,6 +49,7 @@ class Evidence:
 
     `estimator` is a network trained on all markers, for the methods that consult one.
     `types` scores panels for the pilot's cell types, if it has any.
+    Without `proofs`, a method may skip one that would take long.
     """
 
     samples: Sequence[Cells]
@@ -57,6 +58,7 @@ class Evidence:
     cells: int = CELLS
     estimator: Imputer | None = None
     types: Recognition | None = None
+    proofs: bool = True
 
     def views(self, most: int) -> Views:
         """What the estimator sees of at most so many cells."""

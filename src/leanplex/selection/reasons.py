@@ -61,7 +61,8 @@ def reasons(
         sound = (name for name, swapped in swaps.items() if as_good(swapped, panel, needing, aim))
         return {"predicts": "; ".join(needing), "substitute": next(sound, "")}
 
-    return pd.DataFrame(in_parallel(reason, np.flatnonzero(panel).tolist()), markers[panel])
+    stains = track(np.flatnonzero(panel).tolist(), "Trying substitutes")
+    return pd.DataFrame(in_parallel(reason, stains), markers[panel])
 
 
 def as_good(swapped: Array, panel: Array, markers: Array, aim: Aim) -> bool:

@@ -21,6 +21,7 @@ from leanplex.imputation.base import Estimate, Imputer
 from leanplex.imputation.linear import LinearImputer
 from leanplex.imputation.spread import Spread
 from leanplex.selection.memo import remembered
+from leanplex.threads import in_parallel
 
 TRAINING_CELLS, SPREAD_CELLS, HELD_OUT_CELLS = 40_000, 4000, 12_000
 # Cells are seen within a window of their sample, which saves ranking all of a whole slide.
@@ -111,7 +112,8 @@ class Trial:
     def measure(self, panel: Array) -> pd.DataFrame:
         """Scores and grades of the withheld markers."""
         withheld = list(self.markers[~panel])
-        imputed = [part for fold in self.folds for part in fold.imputed(panel, withheld)]
+        by_fold = in_parallel(lambda fold: fold.imputed(panel, withheld), self.folds)
+        imputed = [part for parts in by_fold for part in parts]
         parts = zip(self.truths, imputed, self.gates, self.units, strict=True)
         samples = [
             Comparison(truth[:, ~panel], columns, gates[~panel], self.calls[~panel], unit)

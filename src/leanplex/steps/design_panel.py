@@ -100,6 +100,7 @@ class Choice:
             recipe.seed,
             estimator=self.estimator(),
             types=self.quick.type_trial and self.quick.type_trial.recognition,
+            proofs=False,
         )
         self.choose = METHODS[recipe.method](self.evidence)
         self.panels = self.by_size()
@@ -141,6 +142,10 @@ class Choice:
     def by_size(self) -> dict[int, Array]:
         rules = self.pilot.rules
         panels = search.panels_by_size(self.choose, rules, self.request.size)
+        if self.recipe.named and (size := self.request.size) and size in panels:
+            panels[size] = METHODS[self.recipe.method](replace(self.evidence, proofs=True))(
+                rules, size
+            )
         for_each(self.trial.scores, track(panels.values(), "Scoring each size"))
         if self.recipe.named:
             return panels
