@@ -84,7 +84,7 @@ def main():
     split, path = halves("mibi-tnbc"), folder("mibi-tnbc") / "cell_types.csv.gz"
     truth = pd.read_csv(path, index_col=["sample", "CellID"])["cell_type"]
     truth = truth[truth != "Unlabelled"]
-    sizes = list(map(int, sys.argv[1:])) or [9, 14, 0]
+    sizes = list(map(int, sys.argv[1:])) or [9, 14]
     report("cell-types", pd.DataFrame({size: measure(split, truth, size) for size in sizes}))
 
 

@@ -40,7 +40,7 @@ class Recognition:
         self.leaning = (self.true.sum(axis=0).clip(1) / self.true.sum()) ** -LEANING
         patients = {sample.cells.patient or sample.cells.sample for sample in self.samples}
         self.share_weight = SHARE_WEIGHT * (len(patients) >= FEWEST_PATIENTS)
-        self.draws = np.ones(len(self.samples))
+        self.draws: Array = np.ones(len(self.samples))
         self.counts = lru_cache(maxsize=1024)(self.count)
 
     def resampled(self, rng: np.random.Generator) -> Self:

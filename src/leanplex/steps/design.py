@@ -172,7 +172,7 @@ def compute(
     folds = list(dict.fromkeys(sample.imputer for sample in grading.held_out))
     final = recipe.new(recipe.imputer).fit_from(folds, cells)
     reference = Reference.fit(final, cells, grading.recovery())
-    types, type_grades, notes = choice.types, None, []
+    types, type_grades, notes = choice.types, None, list[str]()
     if types and choice.quick.type_trial:
         type_grades = type_table(types, choice.quick.type_trial, choice.chosen)
         notes = type_notes(types.pilot, [each.sample for each in cells], pilot.workflow)

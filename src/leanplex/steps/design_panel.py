@@ -99,7 +99,7 @@ class Choice:
             pilot.weights,
             recipe.seed,
             estimator=self.estimator(),
-            types=self.quick.type_trial and self.quick.type_trial.recognition,
+            types=self.quick.type_trial.recognition if self.quick.type_trial else None,
             proofs=False,
         )
         self.choose = METHODS[recipe.method](self.evidence)
@@ -195,7 +195,7 @@ class Choice:
         nuclear = np.array([channel.kind == "nuclear" for channel in self.pilot.channels])
         picks = reasons(self.evidence, rules, chosen, self.quick, replaceable=~nuclear)
         if types := self.quick.type_trial:
-            needs = (types.needing(chosen, marker) for marker in np.flatnonzero(chosen))
+            needs = (types.needing(chosen, int(marker)) for marker in np.flatnonzero(chosen))
             picks["cell_types"] = list(map("; ".join, needs))
         if not self.request.panel and not chosen.all():
             # The method did not pick the markers that are stained only for being poor.

@@ -36,8 +36,8 @@ def batch_types(
     typed = np.zeros(len(controls.cells), bool) if codes is None else (codes >= 0) & (codes < count)
     if codes is None or len(np.unique(controls.fold[typed])) < 2:
         caller = replace(pilot, stains=stains)
-        shares = [caller.call(cells, np.ones(1)).bounds[0] for cells in controls.samples]
-        return replace(caller, pilot_shares=np.vstack([pilot.pilot_shares, shares])), None
+        own_shares = [caller.call(cells, np.ones(1)).bounds[0] for cells in controls.samples]
+        return replace(caller, pilot_shares=np.vstack([pilot.pilot_shares, own_shares])), None
 
     def inputs_by(caller: TypeCaller) -> Array:
         views = [reader(caller.stains, cells)(rows) for cells, rows in controls.wholes]

@@ -214,7 +214,7 @@ class Model:
 
     def missing(self, check: Check) -> Array:
         """The share of the sample's cells that lack each stain."""
-        return np.array([check.missing_values.get(m, 0) for m in self.panel]) / max(check.cells, 1)
+        return np.array([check.missing_values.get(m, 0) / max(check.cells, 1) for m in self.panel])
 
     def standing(self, reliance: Reliance, check: Check) -> tuple[Array, Array]:
         """How far to trust each share in this sample, from 0 to 1, and whether its grade holds."""

@@ -43,7 +43,9 @@ def read_workflow(sheet: Sheet, markers: Sequence[str]) -> Workflow | None:
                 "Each row needs a parent, a type, and for at least one marker one of "
                 f"{', '.join(CONDITIONS)}."
             )
-        rules.append(Rule(parent=parent, name=name, conditions=conditions))
+        rules.append(
+            Rule.model_validate({"parent": parent, "name": name, "conditions": conditions})
+        )
     require_hierarchy(rules, where)
     return Workflow(rules=rules)
 
