@@ -1,6 +1,21 @@
 """What a report shows in the browser, for the tests that read it."""
 
+import re
+from datetime import date
+
 import pandas as pd
+from playwright.sync_api import expect
+
+A4 = {"width": 718, "height": 1000}
+# How each term is written in the text, and how its definition begins.
+TERMS = {
+    "spearman": "Spearman",
+    "gate f1": "Gate F1",
+    "held.out": "Held out",
+    "share": "A share",
+    "coverage": "Coverage",
+    "90% interval": "A 90% interval",
+}
 
 
 def opened(page, folder):
@@ -12,6 +27,25 @@ def opened(page, folder):
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 100)")
     assert page.title().startswith("Leanplex")
     return page
+
+
+def assert_readable(page, folder, step, data, terms=TERMS):
+    """The title names the data and the day, terms are defined where first used, and all prints."""
+    day = date.fromtimestamp((folder / "report.html").stat().st_mtime)
+    page.set_viewport_size(A4)
+    page.emulate_media(media="print")
+    title = f"Leanplex {step} of {data}, {day}"
+    assert opened(page, folder).title() == page.inner_text(".step") == title
+    # The last section is the paragraph for a paper.
+    sections = re.sub("<img.*?>", "", page.inner_html("body")).split("<h2>")[:-1]
+    for word, term in terms.items():
+        using = [text for text in sections if re.search(word, text.lower())]
+        defining = [f"<b>{term}</b>" in text for text in using]
+        assert defining == [text is using[0] for text in using], (step, term)
+    edges = "cells => cells.map(cell => cell.getBoundingClientRect().right)"
+    assert max(page.locator("td").evaluate_all(edges)) <= A4["width"], step
+    for image in page.locator("img").all():
+        expect(image.locator("xpath=parent::*[h2]")).to_have_css("break-inside", "avoid")
 
 
 def boxes(page):

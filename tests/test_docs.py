@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from manual import ROOT, blocks, commands
+from reading import assert_readable
 
 from leanplex.simulation import write_tma
 
@@ -35,19 +36,28 @@ def test_every_page_with_an_example_is_read_by_a_test():
 
 
 @pytest.mark.slow
-def test_the_tutorial_and_the_api_example_run(cli, tmp_path, monkeypatch):
+def test_the_tutorial_and_the_api_example_run(cli, page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     runs = [cli(*shlex.split(command)[1:]) for command in commands("docs/tutorial.md")]
     assert [(run.code, run.err) for run in runs if run.code] == []
     assert "All data in this demo is simulated." in runs[0].out
     # What the tutorial's text says of these results.
-    assert pd.read_csv("design/panel.csv", index_col=0)["grade"]["Ki67"] == "poor"
+    assert pd.read_csv("design/panel.csv", index_col=0)["grade"]["AFP"] == "poor"
     assert pd.read_csv("design/plan.csv")["round"].max() == 2
     assert pd.read_csv("design/cohorts.csv").query("cohort == 60")["stain_fully"].min() == 16
     assert len(list(tmp_path.glob("imputed/quantification/*.csv"))) == 44
     b_cells = pd.read_csv("comparison/comparisons.csv", index_col="name").loc["B cell"]
     assert b_cells["low"] > 0
     assert b_cells["q_value"] < 0.05
+    for folder, step, data in (
+        ("design", "design", "pilot"),
+        ("adapted", "adapt", "controls"),
+        ("imputed", "impute", "reduced"),
+        ("comparison", "compare", "samplesheet.csv"),
+        ("evaluation", "evaluate", "new-fully-stained"),
+        ("repaired", "repair", "pilot"),
+    ):
+        assert_readable(page, tmp_path / folder, step, data)
     (example,) = blocks("docs/api.md", "python")
     exec(example, names := {})
     assert set(names["design"].model.description.having("impute")) < set(names["imputed"].table)

@@ -3,6 +3,7 @@ from contextlib import contextmanager
 import numpy as np
 import pandas as pd
 import pytest
+from reading import assert_readable
 
 from leanplex import InputError
 from leanplex.order import find_order
@@ -143,7 +144,7 @@ def test_units_do_not_matter(scores):
 def test_the_report_shows_its_figures_and_names_stay_text(scores, tmp_path, page):
     name = "=<script>$x^$</script>"
     quick(scores.rename(columns={"A": name}), tmp_path / "out", scan=True)
-    page.goto((tmp_path / "out/report.html").as_uri())
+    assert_readable(page, tmp_path / "out", "order", "the given sheet", terms={})
     assert name in page.inner_text("body")
     assert page.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 4
     assert f"'{name}" in (tmp_path / "out/order.csv").read_text()

@@ -1,14 +1,11 @@
 """The reports, in a real browser."""
 
 import base64
-import re
-from datetime import date
 
 import numpy as np
 import pandas as pd
 import pytest
-from playwright.sync_api import expect
-from reading import boxes, opened, squares, table_under
+from reading import assert_readable, boxes, opened, squares, table_under
 
 import leanplex
 from leanplex.evaluation.grades import GRADES
@@ -23,7 +20,6 @@ ODD = {
     "ECAD": "Na/K $(ATPase) $a^{$",
     "AFP": "<img src=x> 'β' 抗体",
 }
-A4 = {"width": 718, "height": 1000}
 
 
 def mislabelled(table):
@@ -58,22 +54,8 @@ def test_the_design_report_opens_with_the_answer(page, budget_model):
 
 
 def test_pages_name_their_data_explain_their_terms_and_print_whole(page, reports, pilot, unseen):
-    terms = {"spearman": "Spearman", "gate f1": "Gate F1", "held.out": "Held out"}
-    terms |= {"share": "A share", "coverage": "Coverage", "90% interval": "A 90% interval"}
-    page.set_viewport_size(A4)
-    page.emulate_media(media="print")
     for step, folder in reports.items():
-        data, day = pilot if step == "design" else unseen, (folder / "report.html").stat().st_mtime
-        title = f"Leanplex {step} of {data.name}, {date.fromtimestamp(day)}"
-        assert opened(page, folder).title() == page.inner_text(".step") == title
-        sections = re.sub("<img.*?>", "", page.inner_html("body")).split("<h2>")
-        for word, term in terms.items():
-            using = [text for text in sections if re.search(word, text.lower())]
-            assert [f"<b>{term}</b>" in text for text in using] == [t is using[0] for t in using]
-        edges = "cells => cells.map(cell => cell.getBoundingClientRect().right)"
-        assert max(page.locator("td").evaluate_all(edges)) <= A4["width"]
-        for image in page.locator("img").all():
-            expect(image.locator("xpath=parent::*[h2]")).to_have_css("break-inside", "avoid")
+        assert_readable(page, folder, step, (pilot if step == "design" else unseen).name)
 
 
 def test_the_bars_shown_are_those_in_use(page, full_table, budget_model, monkeypatch, tmp_path):

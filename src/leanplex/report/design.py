@@ -24,6 +24,7 @@ def design_page(
 ) -> None:
     model, plan, steps = design["model"], design["plan"], design["by_size"]
     grid = plan.pivot(index="round", columns="channel", values="marker_name")
+    in_order = [name for name in design["channels"]["channel"].unique() if name in grid]
     render(
         folder,
         "design",
@@ -39,8 +40,8 @@ def design_page(
         types=design["cell_type_grades"],
         fewest_cells=FEWEST_POSITIVES,
         notes=design["notes"],
-        plan=grid[plan["channel"].unique()].reset_index(),
-        plan_headings={"round": "round"} | {name: heading(name) for name in plan["channel"]},
+        plan=grid.reset_index(),
+        plan_headings={"round": "round"} | {name: heading(name) for name in in_order},
         steps_figure=figures.steps(steps) if steps.size else None,
         correlation_figure=figures.correlations(spearman, model.imputer.markers, model.panel),
     )

@@ -40,6 +40,7 @@ def demo(out: Path | str, *, overwrite: bool = False) -> Demo:
     designed = design(
         pilot,
         out / "design",
+        rounds=2,
         cell_types=pilot / "phenotype_workflow.csv",
         gates=pilot / "gates.csv",
         overwrite=overwrite,
