@@ -145,7 +145,7 @@ class TypeValidation:
         scores = scores.assign(share=true.mean(axis=0), worth=worth_of(true, imputed[0]))
         if len(set(patients)) < FEWEST_PATIENTS:
             # So few cannot show how patients differ, and a count may then be off by all its errors.
-            miscalled = shares.usual[0] * (1 - np.nan_to_num(scores["f1_low"].to_numpy())) / 2
+            miscalled = shares.usual[0] * (1 - np.nan_to_num(scores["f1"].to_numpy())) / 2
             shares = replace(shares, error=np.hypot(shares.error, miscalled))
         return cls(pilot, networks, favour, shares, imputed[0], scores)
 
