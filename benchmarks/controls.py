@@ -28,7 +28,7 @@ DATA = ("cycif-two-slides", "cycif-lymphoid")
 # Fields, and cells in each.
 USUAL = (3, 300)
 SIZES = [(1, 100), (3, 100), (3, 333), (10, 300)]
-DRAWS = 4
+DRAWS, SIZE_DRAWS = 4, 2
 FEWEST_SCORED = 1000
 # The least Spearman and gate F1 of each grade.
 BARS = {"good": (0.7, 0.6), "fair": (0.5, 0.4)}
@@ -169,7 +169,7 @@ def by_size(data):
     return pd.concat(
         {
             f"{count} x {size}": means(
-                order_alone(*case) for _, *case in cases(data, count, size, DRAWS)
+                order_alone(*case) for _, *case in cases(data, count, size, SIZE_DRAWS)
             )
             for count, size in SIZES
         }

@@ -105,7 +105,7 @@ def unrelated(tree: KDTree, stains: Array, size: int, least: float) -> Array:
     """Cells around which the two stains' Spearman, over `size` cells, is under `least`."""
     centres = tree.indices[:: size // 10]
     if tree.n < size:
-        return centres[:0]
+        return np.asarray(centres[:0])
     windows = stains[:, tree.query(tree.data[centres], size)[1]]
     first, later = windows.argsort(axis=2).argsort(axis=2) - (size - 1) / 2
     spearman = (first * later).sum(axis=1) / (first**2).sum(axis=1)

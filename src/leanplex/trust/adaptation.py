@@ -95,7 +95,7 @@ class Adaptation:
         changes = before(pilot, controls, markers, cell_gates) | {
             "spearman_before": values.before,
             "spearman_after": values.after,
-            "gate_f1_after": grading.scores["gate_f1"],
+            "gate_f1_after": grading.scores["gate_f1"].to_numpy(),
             "coverage_after": held_out_coverage(grading, values.imputer.scale_of(markers)),
             "pilot_weight": values.imputer.correction.lean,
         }
