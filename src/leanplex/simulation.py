@@ -150,7 +150,8 @@ def write_cohort(folder: Path, stained: list[str]) -> None:
     `controls` has every channel, `reduced` only the `stained` ones, and a samplesheet lists both.
     """
     rng = np.random.default_rng(0)
-    gains, rows = rng.lognormal(0, 0.3, len(CHANNELS)), []
+    gains = rng.lognormal(0, 0.3, len(CHANNELS))
+    rows: list[tuple[str | Path, ...]] = []
     for response, follicles in {"non-responder": -0.6, "responder": 0.4}.items():
         for place in rng.permutation(PATIENTS_IN_GROUP):
             name, part = f"p{len(rows) + 1:02}", "controls" if place < CONTROLS else "reduced"
@@ -163,5 +164,5 @@ def write_cohort(folder: Path, stained: list[str]) -> None:
             rows.append((part, name, path, name, "second", response))
     sheet = pd.DataFrame(rows, columns=["part", "sample", "table", "patient", "slide", "response"])
     sheet.drop(columns="part").to_csv(folder / "samplesheet.csv", index=False)
-    for part, own in sheet.groupby("part"):
-        own.drop(columns=["part", "table"]).to_csv(folder / str(part) / "samples.csv", index=False)
+    for top, own in sheet.groupby("part"):
+        own.drop(columns=["part", "table"]).to_csv(folder / str(top) / "samples.csv", index=False)

@@ -21,8 +21,10 @@ def curve(scores: pd.DataFrame, chosen: int) -> str:
         axes = drawn.figure.subplots()
         band = random["size"], random["random_low"], random["random_high"]
         axes.fill_between(*band, color=GREY, alpha=0.2, linewidth=0)
-        axes.plot("size", "score", ".-", data=scores, color=BLUE, label="chosen panels")
-        axes.plot("size", "random_median", data=random, color=GREY, label="random panels, 5 to 95%")
+        axes.plot(scores["size"], scores["score"], ".-", color=BLUE, label="chosen panels")
+        axes.plot(
+            random["size"], random["random_median"], color=GREY, label="random panels, 5 to 95%"
+        )
         axes.axvline(chosen, color=ORANGE, linestyle=":", label="this panel")
         axes.set(xlabel="markers stained", ylabel="mean Spearman of withheld markers")
         axes.locator_params(axis="x", integer=True)

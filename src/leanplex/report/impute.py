@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import pandas as pd
@@ -110,6 +111,11 @@ def grid_of(
     ).troubled_first("unchecked", "poor")
 
 
+def mean_of(scores: Mapping[str, float | None]) -> float | None:
+    known = [score for score in scores.values() if score is not None]
+    return fmean(known) if known else None
+
+
 def samples_table(checks: Sequence[Record], failures: Mapping[str, str]) -> pd.DataFrame:
     def row(check: Record) -> dict[str, object]:
         unchecked = check["status"] == "imputed" and not check["checked"]
@@ -118,8 +124,8 @@ def samples_table(checks: Sequence[Record], failures: Mapping[str, str]) -> pd.D
             "sample": check["sample"],
             "status": "unchecked" if unchecked else check["status"],
             "cells": check["cells"],
-            "recovery": pd.Series(check["recovery"], dtype=float).mean(),
-            "pilot_recovery": pd.Series(check["pilot_recovery"], dtype=float).mean(),
+            "recovery": mean_of(check["recovery"]),
+            "pilot_recovery": mean_of(check["pilot_recovery"]),
             "trust": check["trust"] if is_sound(check) else None,
             "missing_values": sum(check["missing_values"].values()),
             "remarks": "; ".join(remarks),

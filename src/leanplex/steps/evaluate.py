@@ -242,9 +242,9 @@ def far_off(markers: pd.DataFrame, types: pd.DataFrame | None, model: Model) -> 
 
 def far_off_notes(rows: pd.DataFrame) -> list[str]:
     misses = [
-        f"{row.name} in {row.sample} "
-        f"({percent(row.true_share)} stained, {percent(row.imputed_share)} imputed)"
-        for row in rows.itertuples()
+        f"{row['name']} in {row['sample']} "
+        f"({percent(row['true_share'])} stained, {percent(row['imputed_share'])} imputed)"
+        for row in rows.to_dict("records")
     ]
     return [f"The share is far off for {listed(misses, 6)}."] if misses else []
 
