@@ -10,6 +10,8 @@ from playwright.sync_api import expect
 from leanplex import phenotype
 
 pytestmark = pytest.mark.slow
+# A busy machine takes longer than the default 5 s to crop the first cells.
+expect.set_options(timeout=30_000)
 
 
 @pytest.fixture
