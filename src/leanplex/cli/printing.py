@@ -25,7 +25,8 @@ def show_progress(items: Collection[Any], description: str) -> Iterator[Any]:
     start = time.monotonic()
     due = start + QUIET_SECONDS
     for done, item in enumerate(items):
-        if (now := time.monotonic()) > due and done:
+        # The first few items bear the cost of starting, and say little of the rest.
+        if (now := time.monotonic()) > due and done > len(items) // 10:
             left = f"about {(now - start) * (len(items) - done) / done:.0f} s left"
             print(f"{description}: {done} of {len(items)}, {left}", file=err.file, flush=True)
             due = now + LOG_SECONDS

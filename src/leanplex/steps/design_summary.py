@@ -113,7 +113,8 @@ def how_graded(validation: Validation) -> list[str]:
     if units.one_slide:
         named = units.unit == "regions" or units.samples[0].slide
         kind = "is one slide" if named else "names no slides or patients, so it may be one slide"
-        if len({cells.stained.tobytes() for cells in units.samples}) > 1:
+        apart = {c.sample if units.unit == "regions" else c.slide for c in units.samples}
+        if len(apart) > 1 and len({cells.stained.tobytes() for cells in units.samples}) > 1:
             kind = "has markers that were stained on one slide alone"
         notes.append(
             f"The pilot {kind}. It cannot show the shift between slides, and its grades were "
