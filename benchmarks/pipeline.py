@@ -19,7 +19,7 @@ ROOT = Path(__file__).resolve().parents[1]
 CORES = 100
 
 
-def main(folder, image="leanplex:0.1.0"):
+def main(folder, image="leanplex:0.2.0"):
     write_tma(folder / "pilot")
     panel = leanplex.design(folder / "pilot", folder / "design", size=9).model.panel
     write_tma(folder / "new", range(9, 9 + CORES), stained=panel)

@@ -1,6 +1,6 @@
 # From the top of the checkout:
-#   docker build -f containers/Dockerfile -t leanplex:0.1.0 .
-#   docker build -f containers/Dockerfile -t leanplex:0.1.0-gpu --build-arg EXTRAS=gpu .
+#   docker build -f containers/Dockerfile -t leanplex:0.2.0 .
+#   docker build -f containers/Dockerfile -t leanplex:0.2.0-gpu --build-arg EXTRAS=gpu .
 FROM python:3.14-slim
 
 # Nextflow needs ps to measure a task.

@@ -22,6 +22,14 @@ def pytest_runtest_makereport():
     return report
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Keep a file's tests in one process, and all those that share the image and the cluster."""
+    for item in items:
+        shared = item.path.parent.name == "pipeline"
+        item.add_marker(pytest.mark.xdist_group("pipeline" if shared else item.path.stem))
+
+
 def named_folder(variable):
     if not os.environ.get(variable):
         pytest.skip(f"{variable} is not set")

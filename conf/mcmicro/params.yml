@@ -8,6 +8,6 @@ modules:
   downstream:
     - name: leanplex
       container: leanplex
-      version: "0.1.0"
+      version: "0.2.0"
       cmd: leanplex downstream
       input: --table

@@ -124,9 +124,9 @@ def try_markers(
         losses = np.random.default_rng(0).choice(patterns[patterns[:, lost.argmax()]], len(views))
         imputed = scale.from_levels(patcher.levels(views.showing(~losses), losses & lost))
         tried = [
-            Comparison(truth[own][:, lost], imputed[own][:, lost], *[excerpt.gates[lost]] * 2)
+            Comparison(truth[own][:, lost], imputed[own][:, lost], gates, gates)
             for number, excerpt in enumerate(excerpts)
-            for own in [samples == number]
+            for own, gates in [(samples == number, excerpt.gates[lost])]
         ]
         columns = np.flatnonzero(lost)
         grades = graded(score(tried, list(map(str, columns))))["grade"]

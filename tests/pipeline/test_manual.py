@@ -127,7 +127,7 @@ def assert_recorded(outdir, step, source, model):
     record = json.loads((outdir / f"pipeline_info/{step}.json").read_text())
     assert (record["status"], record["nextflow"][:2].isdigit()) == ("complete", True)
     assert record["parameters"]["input"] == str(Path(source).resolve())
-    assert {used["image"] for used in record["versions"].values()} == {"leanplex:0.1.0"}
+    assert {used["image"] for used in record["versions"].values()} == {"leanplex:0.2.0"}
     assert "numpy" in (outdir / "pipeline_info/versions.yml").read_text()
     run_record = json.loads((outdir / step / "run.json").read_text())
     assert {"leanplex", "numpy", "tensorflow"} < set(run_record["versions"])

@@ -58,8 +58,8 @@ STRATEGIES = dict.fromkeys([137, 140, 143, 50001, 2**31 - 1], "retry finish retr
 
 def clouds():
     aws, google = ({"process": {"executor": name}} for name in ("awsbatch", "google-batch"))
-    bare = {"work": "file", "images": {"container": "leanplex:0.1.0"}}
-    pushed = {"images": {"container": "lab/leanplex:0.1.0"}}
+    bare = {"work": "file", "images": {"container": "leanplex:0.2.0"}}
+    pushed = {"images": {"container": "lab/leanplex:0.2.0"}}
     whole_aws = {
         "process": {"executor": "awsbatch", "queue": "q"},
         "aws": {"region": "r", "batch": {"cliPath": "/opt/bin/aws"}},
@@ -107,8 +107,8 @@ def test_what_the_configuration_gives_each_kind_of_task_and_run(nextflow, checko
         with subtests.test("each executor and engine asks for a GPU in its own way", key=key):
             assert (on["accelerator"], on["containerOptions"]) == ASKS_FOR_GPU[key]
             assert on["clusterOptions"] == "--gres=gpu:1 " * (key[0] == "slurm") + "--account=lab"
-            assert (on["image"], on["queue"]) == ("leanplex:0.1.0-gpu", "gpus")
-            assert (off["image"], off["queue"]) == ("leanplex:0.1.0", "try-1")
+            assert (on["image"], on["queue"]) == ("leanplex:0.2.0-gpu", "gpus")
+            assert (off["image"], off["queue"]) == ("leanplex:0.2.0", "try-1")
             assert off["clusterOptions"] == "--account=lab"
             assert not any(off[name] for name in ("accelerator", "containerOptions", "machineType"))
             assert on["beforeScript"] == ""

@@ -3,7 +3,7 @@ include { leanplex ; stubbed } from '../shell'
 process LEANPLEX_ORDER {
     tag "${meta.id}"
     label 'process_low'
-    container "${task.ext.image ?: 'leanplex:0.1.0'}"
+    container "${task.ext.image ?: 'leanplex:0.2.0'}"
 
     input:
     tuple val(meta), path(table, stageAs: 'staged/table*/*'), path(image, stageAs: 'staged/image*/*'), path(mask, stageAs: 'staged/mask*/*')

@@ -5,7 +5,7 @@ process LEANPLEX_SIGNATURES {
     label 'process_low'
     label 'process_gpu'
     ext gpu: { meta?.gpu != false }
-    container "${task.ext.image ?: 'leanplex:0.1.0'}"
+    container "${task.ext.image ?: 'leanplex:0.2.0'}"
 
     input:
     tuple val(meta), path(table, stageAs: 'staged/table*/*'), path(image, stageAs: 'staged/image*/*'), path(mask, stageAs: 'staged/mask*/*')

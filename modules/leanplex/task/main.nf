@@ -2,7 +2,7 @@
 process LEANPLEX_TASK {
     tag "${meta.id}"
     label 'process_single'
-    container "${task.ext.image ?: 'leanplex:0.1.0'}"
+    container "${task.ext.image ?: 'leanplex:0.2.0'}"
 
     input:
     tuple val(meta), path(sheets, stageAs: 'staged/sheet*/*')
