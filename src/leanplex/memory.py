@@ -4,7 +4,7 @@ import mmap
 import os
 import tempfile
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cached_property
@@ -40,12 +40,13 @@ class Scratch:
         return offset
 
     def read(
-        self, offsets: Iterable[int], shape: tuple[int, ...], dtype: DTypeLike
+        self, offsets: Collection[int], shape: tuple[int, ...], dtype: DTypeLike
     ) -> NDArray[Any]:
         """The stored arrays of this shape that start at `offsets`, stacked."""
-        size = prod(shape) * np.dtype(dtype).itemsize
-        data = b"".join(os.pread(self.file.fileno(), size, offset) for offset in offsets)
-        return np.frombuffer(data, dtype).reshape(-1, *shape)
+        arrays = np.empty((len(offsets), *shape), dtype)
+        for array, offset in zip(arrays, offsets, strict=True):
+            os.preadv(self.file.fileno(), [array.data], offset)
+        return arrays
 
     def zeros(
         self, shape: tuple[int, ...], dtype: DTypeLike, order: Literal["C", "F"] = "C"

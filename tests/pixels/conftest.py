@@ -12,7 +12,7 @@ from manual import commands
 import leanplex
 from leanplex.cli.main import app
 from leanplex.imputation.table.imputer import TableImputer
-from leanplex.selection import guided, reasons, search, trial
+from leanplex.selection import curve, guided, reasons
 from leanplex.simulation import write_tma
 
 PANEL = ["DNA1", "CD3", "PanCK", "CD20"]
@@ -27,9 +27,8 @@ def hurried():
     def hurried():
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(TableImputer, "schedule", lambda *_: (1, 150))
-            patch.setattr(search, "RANDOM_DRAWS", 2)
+            patch.setattr(curve, "RANDOM_DRAWS", 2)
             patch.setattr(reasons, "RESAMPLES", 2)
-            patch.setattr(trial, "CROPS", 200)
             patch.setattr(guided, "CELLS", 128)
             yield
 

@@ -81,14 +81,16 @@ def test_chunk_size_and_the_model_file_change_nothing(imputer, monkeypatch, tmp_
 
 
 def test_a_killed_training_goes_on_to_the_same_weights(tmp_path, monkeypatch):
-    monkeypatch.setattr(trainer, "CHECKPOINT_SECONDS", 0)
     taken = []
 
-    def train(store, kill_at=None, seed=0):
+    class Killing(Checkpoints):
+        def save(self, name, state):
+            super().save(name, state)
+            raise KeyboardInterrupt
+
+    def train(store, seed=0):
         def listen(steps, _):
             for step in steps:
-                if step == kill_at:
-                    raise KeyboardInterrupt
                 taken.append(step)
                 yield step
 
@@ -100,8 +102,10 @@ def test_a_killed_training_goes_on_to_the_same_weights(tmp_path, monkeypatch):
         finally:
             listener.reset(token)
 
-    with pytest.raises(KeyboardInterrupt):
-        train(Checkpoints(tmp_path), kill_at=4)
+    with monkeypatch.context() as patch:
+        patch.setattr(trainer, "FIRST_STAGE", 4)
+        with pytest.raises(KeyboardInterrupt):
+            train(Killing(tmp_path))
     resumed = train(Checkpoints(tmp_path))
     assert taken == [4, 5]
     (checkpoint,) = tmp_path.iterdir()
@@ -110,6 +114,29 @@ def test_a_killed_training_goes_on_to_the_same_weights(tmp_path, monkeypatch):
     assert taken == list(range(6))
     train(Checkpoints(tmp_path), seed=1)
     assert taken == list(range(6)), "another pilot took up this one's checkpoint"
+
+
+def test_folds_start_afresh_and_the_final_network_goes_on_from_the_first(monkeypatch):
+    runs = []
+
+    class Recorder:
+        """Its only weight counts the steps on each pilot's cells."""
+
+        def __init__(self, new_network, preset, draw, seed, start):
+            self.start = start[0] if start else np.zeros(3)
+
+        def run(self, steps, task, store, name):
+            runs.append(name)
+            return [self.start + steps * np.eye(3)[len(runs) - 1]]
+
+    monkeypatch.setattr(trainer, "Trainer", Recorder)
+    monkeypatch.setattr(MevaeImputer, "fit_spread", lambda self, _: self)
+    imputer, pilot = MevaeImputer(training=Training(steps=100)), [planted(1, 50), planted(2, 50)]
+    folds = imputer.fit_folds([pilot[:1], pilot[1:]], PANEL)
+    final = imputer.fit_from(folds, pilot)
+    steps = [each.weights["network_0"].tolist() for each in (*folds, final)]
+    assert steps == [[30, 0, 0], [0, 30, 0], [30, 0, 70]]
+    assert len(set(runs)) == 3, "two trainings share a checkpoint"
 
 
 @pytest.mark.slow
@@ -124,9 +151,8 @@ def test_the_gpus_mixed_precision_trains_on_the_cpu_too(kind, monkeypatch):
     draw = imputer.prepare(pilot, np.random.default_rng(0))
     training = trainer.Trainer(imputer.new_network, imputer.preset, draw, 0)
     before = training.network.get_weights()
-    assert list(training.run(20, "test", None, "")) == [20]
+    after = training.run(20, "test", None, "")
     assert training.network.compute_dtype == "float16"
-    after = training.averaged_weights()
     assert all(np.isfinite(array).all() and array.dtype == np.float32 for array in after)
     assert any((old != new).any() for old, new in zip(before, after, strict=True))
 

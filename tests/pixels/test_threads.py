@@ -22,7 +22,7 @@ MEVAE = """
 import sys
 from pathlib import Path
 from leanplex.imputation import MevaeImputer
-from leanplex.imputation import Training
+from leanplex.imputation.pixel.settings import Training
 from leanplex.io.images.cropping import Cropper
 from leanplex.io.model_file import write_archive
 from leanplex.io.project.pilot import read_pilot

@@ -2,9 +2,10 @@
 
 import hashlib
 from abc import abstractmethod
-from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
+from math import ceil
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -18,6 +19,8 @@ from leanplex.imputation.devices import prefer_one_thread
 from leanplex.imputation.pixel.settings import PRESETS, Arrays, Draw, Preset, Training
 
 CELLS_AT_ONCE = 256
+# A fold takes this share of the steps, and the final network goes on from the first fold's.
+FOLD_SHARE = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,37 +71,57 @@ class PixelImputer(Imputer):
     def view(self, cells: Cells, rows: Rows = ALL) -> PixelViews:
         return PixelViews(**vars(super().view(cells, rows)), crops=crop_index(cells)[rows])
 
-    def learn(self, pilot: Sequence[Cells], rng: np.random.Generator) -> Arrays:
-        deque(self.stages(pilot, rng), maxlen=0)
-        return self.weights
+    @property
+    def steps(self) -> int:
+        return self.training.steps or self.preset.steps
 
-    def stages(self, pilot: Sequence[Cells], rng: np.random.Generator) -> Iterator[int]:
-        """Train, pausing now and then with `weights` up to date to yield the number of steps."""
+    def fit_folds(self, pilots: Sequence[Sequence[Cells]], panel: Sequence[str]) -> list[Self]:
+        """Each fold starts afresh, so that it knows nothing of the cells that grade it."""
+        brief = copy(self)
+        brief.training = replace(self.training, steps=ceil(FOLD_SHARE * self.steps))
+        return Imputer.fit_folds(brief, pilots, panel)
+
+    def fit_from(self, folds: Sequence[Self], pilot: Sequence[Cells]) -> Self:
+        self.fit_scale(pilot, folds[0].panel)
+        self.weights = self.learn(pilot, np.random.default_rng(self.seed), folds[0])
+        return self.fit_spread(pilot)
+
+    def learn(
+        self, pilot: Sequence[Cells], rng: np.random.Generator, start: Self | None = None
+    ) -> Arrays:
+        """The steps that the network of `start` has taken count towards this one's."""
         from leanplex.imputation.pixel.trainer import Trainer
 
-        some = [cells.take(rows) for cells, rows in zip(pilot, thin_out(pilot, 2000), strict=True)]
-        crops, cover = read_crops(
-            np.concatenate([crop_index(cells) for cells in some]), self.markers
-        )
-        brightness = crops.sum(axis=(0, 2, 3)) / WHITE / np.count_nonzero(cover)
-        self.weights = {"preset": self.weights["preset"], "brightness": brightness.clip(1e-4, 0.9)}
-        draw, steps = self.prepare(pilot, rng), self.training.steps or self.preset.steps
-        identity: list[object] = [
-            self.name,
+        brightness = start.weights["brightness"] if start else self.brightness(pilot)
+        self.weights = {"preset": self.weights["preset"], "brightness": brightness}
+        draw, taken = self.prepare(pilot, rng), start.steps if start else 0
+        identity = (
             self.training.preset,
             self.seed,
             self.any_panel,
             self.markers,
             self.panel,
-        ]
-        identity += [brightness.tolist(), [c.fingerprint(self.markers) for c in pilot]]
-        name = f"{self.name}-{hashlib.sha256(repr(identity).encode()).hexdigest()[:16]}"
-        trainer = Trainer(self.new_network, self.preset, draw, self.seed)
+            taken,
+        )
+        data = (brightness.tolist(), [cells.fingerprint(self.markers) for cells in pilot])
+        name = f"{self.name}-{hashlib.sha256(repr((identity, data)).encode()).hexdigest()[:16]}"
+        first = start.network_weights() if start else []
+        trainer = Trainer(self.new_network, self.preset, draw, self.seed, first)
         task = "any panel" if self.any_panel else f"{len(self.panel)} markers"
-        for step in trainer.run(steps, f"{self.name} for {task}", self.training.checkpoints, name):
-            learnt = {f"network_{n}": array for n, array in enumerate(trainer.averaged_weights())}
-            self.weights = self.weights | learnt
-            yield step
+        steps, store = max(self.steps - taken, 1), self.training.checkpoints
+        learnt = trainer.run(steps, f"{self.name} for {task}", store, name)
+        return self.weights | {f"network_{n}": array for n, array in enumerate(learnt)}
+
+    def brightness(self, pilot: Sequence[Cells]) -> Array:
+        """Each marker's mean pixel within the cells, from 0 to 1."""
+        some = [crop_index(c)[rows] for c, rows in zip(pilot, thin_out(pilot, 2000), strict=True)]
+        crops, cover = read_crops(np.concatenate(some), self.markers)
+        means = crops.sum(axis=(0, 2, 3)) / WHITE / np.count_nonzero(cover)
+        return np.asarray(means.clip(1e-4, 0.9))
+
+    def network_weights(self) -> list[Array]:
+        count = sum(name.startswith("network_") for name in self.weights)
+        return [self.weights[f"network_{n}"] for n in range(count)]
 
     def pixels(self, views: Views) -> Arrays:
         """The shown markers' crops, mirrored by those markers alone."""
@@ -120,9 +143,7 @@ class PixelImputer(Imputer):
         from leanplex.imputation.pixel.trainer import restored
 
         if self.loaded is None or self.loaded[0] is not self.weights:
-            count = sum(name.startswith("network_") for name in self.weights)
-            learnt = [self.weights[f"network_{n}"] for n in range(count)]
-            self.loaded = self.weights, restored(self.new_network(), inputs, learnt)
+            self.loaded = self.weights, restored(self.new_network(), inputs, self.network_weights())
         return self.loaded[1]
 
     def run(self, inputs: Arrays, columns: Array, output: str) -> Array:

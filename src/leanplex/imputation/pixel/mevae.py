@@ -19,7 +19,7 @@ LAYERS = {"encoder": (16, 32, 64), "dense": 128, "decoder": (128, 64, 32)}
 class MevaeImputer(PixelImputer):
     name = "mevae"
     presets: ClassVar = {
-        "cpu": Preset(side=16, sizes=LAYERS, batch=64, steps=8000, rate=0.002),
+        "cpu": Preset(side=16, sizes=LAYERS, batch=64, steps=6000, rate=0.002),
         "published": Preset(side=32, sizes=LAYERS, batch=128, steps=40_000, rate=0.001),
     }
 

@@ -1,7 +1,9 @@
 """Train a pixel network with Keras, so that a killed run goes on where it stopped."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from itertools import islice
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -14,8 +16,8 @@ from leanplex.imputation.pixel.settings import Arrays, Draw, Preset, Store
 from leanplex.progress import track
 from leanplex.threads import in_parallel
 
-STAGE = 250
-CHECKPOINT_SECONDS = 60
+# Keras runs a stage's steps without waiting for the device. A checkpoint follows each stage.
+FIRST_STAGE, STAGE_SECONDS = 50, 60
 WARM_UP = 50
 AVERAGING = 0.99
 
@@ -48,50 +50,69 @@ def restored(network: PixelNetwork, inputs: Arrays, weights: Sequence[Array]) ->
     return network
 
 
+class Averaging(keras.optimizers.AdamW):  # type: ignore[misc]
+    """It keeps a running average of the weights, which Keras would adopt after every `fit`."""
+
+    def finalize_variable_values(self, variables: Any) -> None:
+        pass
+
+    def adopt_average(self, variables: Any) -> None:
+        super().finalize_variable_values(variables)
+
+
 class Trainer:
-    """The rate is constant and the weights are averaged, so every stage is a finished network."""
+    """The rate is constant and the weights are averaged, so training can stop at any step."""
 
     def __init__(
-        self, new_network: Callable[[], PixelNetwork], preset: Preset, draw: Draw, seed: int
+        self,
+        new_network: Callable[[], PixelNetwork],
+        preset: Preset,
+        draw: Draw,
+        seed: int,
+        start: Sequence[Array] = (),
     ) -> None:
         self.draw, self.seed = draw, seed
         keras.utils.set_random_seed(seed % 2**32)
         with training_precision():
             self.network = new_network()
-        self.network.build_for(self.batch(0)[0])
+        self.network.build_for(self.batch(0)[0]["outputs"])
+        if start:
+            self.network.set_weights(start)
         rate = keras.optimizers.schedules.CosineDecay(
             0.0, 1, alpha=1.0, warmup_target=preset.rate, warmup_steps=WARM_UP
         )
-        optimizer = keras.optimizers.AdamW(
+        self.optimizer = Averaging(
             rate, weight_decay=preset.weight_decay, use_ema=True, ema_momentum=AVERAGING
         )
-        self.network.compile(optimizer, jit_compile=self.network.fused)
+        self.network.compile(self.optimizer, jit_compile=self.network.fused)
         self.network.optimizer.build(self.network.trainable_variables)
         self.state = [*self.network.weights, *self.network.optimizer.variables]
 
-    def batch(self, step: int) -> tuple[Arrays, Arrays]:
+    def batch(self, step: int) -> tuple[dict[str, Arrays], Arrays]:
         """It depends on the step alone, so neither threads nor a restart change the result."""
-        return self.draw(np.random.default_rng([self.seed, step]))
+        inputs, targets = self.draw(np.random.default_rng([self.seed, step]))
+        return {"outputs": inputs}, targets
 
-    def run(self, steps: int, task: str, store: Store | None, name: str) -> Iterator[int]:
-        done, saved = self.resume(store, name, steps), time.monotonic()
-        if done == steps:
-            yield done
+    def run(self, steps: int, task: str, store: Store | None, name: str) -> list[Array]:
+        """The averaged weights after so many steps."""
+        done, stage = self.resume(store, name, steps), FIRST_STAGE
         remaining = range(done, steps)
         resumed = f", resumed at step {done}" if done else ""
         shown = track(remaining, f"Training the {task} on {device_name()}{resumed}")
         # Threads make the next batches while the device works on this one.
-        batches = in_parallel(self.batch, remaining)
-        for step, (inputs, targets) in zip(shown, batches, strict=True):
-            loss = self.network.train_on_batch({"outputs": inputs}, targets)
-            done = step + 1
-            if not np.isfinite(loss):
+        batches = zip(shown, in_parallel(self.batch, remaining), strict=True)
+        while stage := min(stage, steps - done):
+            began, done = time.monotonic(), done + stage
+            feed = (batch for _, batch in islice(batches, stage))
+            history = self.network.fit(feed, steps_per_epoch=stage, shuffle=False, verbose=0)
+            if not np.isfinite(history.history["loss"]).all():
                 raise InputError(f"Training the {task} diverged. Try another --seed or --device.")
-            if store and (done == steps or time.monotonic() - saved >= CHECKPOINT_SECONDS):
+            stage = ceil(stage * STAGE_SECONDS / (time.monotonic() - began))
+            if store:
                 store.save(name, [np.array(done), *map(ops.convert_to_numpy, self.state)])
-                saved = time.monotonic()
-            if done == steps or done % STAGE == 0:
-                yield done
+        next(batches, None)  # which ends the progress bar and the threads
+        self.optimizer.adopt_average(self.network.trainable_variables)
+        return list(self.network.get_weights())
 
     def resume(self, store: Store | None, name: str, steps: int) -> int:
         state = store.load(name) if store else None
@@ -101,10 +122,3 @@ class Trainer:
         for variable, value in zip(self.state, state[1:], strict=True):
             variable.assign(value)
         return int(state[0])
-
-    def averaged_weights(self) -> list[Array]:
-        latest = self.network.get_weights()
-        self.network.optimizer.finalize_variable_values(self.network.trainable_variables)
-        averaged: list[Array] = self.network.get_weights()
-        self.network.set_weights(latest)
-        return averaged
