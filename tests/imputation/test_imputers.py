@@ -60,6 +60,14 @@ def test_results_do_not_depend_on_chunk_size_or_on_the_other_markers_asked_for(
     assert np.array_equal(imputed(imputer, new, COPIES[:1]), whole[:, :1])
 
 
+def test_each_stain_is_estimated_as_if_it_were_missing(imputer, new):
+    views = imputer.view(new.only(imputer.panel[1:]))
+    stains = imputer.estimate_stains(views)
+    for column, marker in enumerate(imputer.panel):
+        alone = imputer.estimate(views.showing(np.array(imputer.panel) != marker), [marker])
+        assert np.array_equal(np.array(stains)[..., [column]], alone)
+
+
 def test_row_order_and_pixel_size_do_not_matter(imputer, new):
     order = np.random.default_rng(0).permutation(len(new))
     scaled = {

@@ -89,6 +89,11 @@ class Views:
         return (VIEWS + 1) * markers + FORMS
 
     @staticmethod
+    def flat_groups(markers: int) -> Array:
+        """For each marker, its columns in a `flat` array."""
+        return np.arange((VIEWS + 1) * markers).reshape(-1, markers).T
+
+    @staticmethod
     def flat_parts(flat: Array) -> tuple[Array, Array, Array]:
         """Windows into a `flat` array: the markers' views, which are missing, and the form."""
         markers = flat[:, :-FORMS].reshape(len(flat), VIEWS + 1, -1)

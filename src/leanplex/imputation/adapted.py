@@ -109,6 +109,9 @@ class AdaptedImputer(Imputer):
         level[:, places] = correction.level(level_inputs(views))[:, own]
         return Estimate(order, level)
 
+    def estimate_stains(self, views: Views) -> Estimate:
+        return self.pilot.estimate_stains(plain(views))
+
     def parts(self) -> dict[str, Mapping[str, Array]]:
         correction = self.correction
         return self.pilot.parts() | {

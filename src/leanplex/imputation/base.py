@@ -132,6 +132,14 @@ class Imputer(ABC):
         self.each(fill, blocks(len(views) if len(columns) else 0, CHUNK))
         return Estimate(order, level)
 
+    def estimate_stains(self, views: Views) -> Estimate:
+        """Each marker of the panel, as the others predict it."""
+
+        def guess(marker: str) -> Estimate:
+            return self.estimate(views.showing(np.array(self.panel) != marker), [marker])
+
+        return Estimate(*map(np.hstack, zip(*self.each(guess, self.panel), strict=True)))
+
     def each[Item, Result](
         self, work: Callable[[Item], Result], items: Iterable[Item]
     ) -> list[Result]:

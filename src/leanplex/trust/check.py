@@ -12,7 +12,7 @@ from leanplex.cells import views as view
 from leanplex.cells.ranks import column_means, spearman
 from leanplex.cells.sample import Array, Cells, spaced_rows
 from leanplex.cells.views import Views
-from leanplex.imputation.base import Estimate, Imputer
+from leanplex.imputation.base import Imputer
 from leanplex.trust.scales import CELLS, FEWEST_CELLS, log_quantiles, other_scale, varies
 from leanplex.trust.signature import Signature, traits
 
@@ -96,7 +96,7 @@ class Signs:
     def of(cls, imputer: Imputer, stained: Cells, views: Views) -> Self:
         if len(stained) < FEWEST_CELLS:
             return cls(stained, views, *np.full((2, len(imputer.panel)), np.nan))
-        order, level = predicted_by_the_others(imputer, views)
+        order, level = imputer.estimate_stains(views)
         return cls(stained, views, recovery_of(views, order), level.std(axis=0))
 
     @property
@@ -168,14 +168,7 @@ class Reference:
 
 def hide_and_recover(imputer: Imputer, views: Views) -> Array:
     """Hide each stained marker in turn, and score its prediction from the rest."""
-    return recovery_of(views, predicted_by_the_others(imputer, views).order)
-
-
-def predicted_by_the_others(imputer: Imputer, views: Views) -> Estimate:
-    def guess(marker: str) -> Estimate:
-        return imputer.estimate(views.showing(np.array(imputer.panel) != marker), [marker])
-
-    return Estimate(*map(np.hstack, zip(*imputer.each(guess, imputer.panel), strict=True)))
+    return recovery_of(views, imputer.estimate_stains(views).order)
 
 
 def recovery_of(views: Views, order: Array) -> Array:

@@ -8,14 +8,14 @@ from typing import Self
 import numpy as np
 from scipy.special import expit
 
-from leanplex.cells.sample import Array, Cells
+from leanplex.cells.sample import Array, Cells, positions_of
 from leanplex.cells.views import Views
-from leanplex.imputation.base import Estimate, Imputer
+from leanplex.imputation.base import CHUNK, Estimate, Imputer
 from leanplex.imputation.devices import prefer_one_thread
 from leanplex.imputation.table import network
 from leanplex.imputation.table.training_set import BATCH, Regularisation, TrainingSet
 from leanplex.progress import track
-from leanplex.threads import in_parallel
+from leanplex.threads import blocks, in_parallel
 
 MEMBERS = 4
 CELLS_PER_STEP = 10
@@ -101,6 +101,17 @@ class TableImputer(Imputer):
             shown = views.showing(stains).flat()
             heads[..., some] = network.predict(self.weights, shown, columns[some])
         return from_heads(*heads)
+
+    def estimate_stains(self, views: Views) -> Estimate:
+        columns, groups = positions_of(self.panel, self.markers), Views.flat_groups(len(self.panel))
+
+        def heads(rows: slice) -> Array:
+            some = views.take(rows)
+            hidden = some.showing(np.zeros(len(columns), bool))
+            return network.predict_hidden(self.weights, some.flat(), hidden.flat(), groups, columns)
+
+        order, level = from_heads(*np.hstack(self.each(heads, blocks(len(views), CHUNK))))
+        return Estimate(order.astype(np.float32), level)
 
 
 def steps_for(cells: int) -> int:

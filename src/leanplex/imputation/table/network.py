@@ -3,7 +3,7 @@
 Keras trains them (`training.py`). Imputing needs only NumPy, so it starts at once.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -37,22 +37,58 @@ def on_grid(values: Array, grid: float) -> Array:
     return np.asarray(np.rint(values * np.float32(grid)) / np.float32(grid))
 
 
+def members_of(weights: Mapping[str, Array]) -> Iterator[dict[str, Array]]:
+    """For activations that are counted in steps of their grid, so that rounding is one pass.
+
+    One member's layers stay in the cache, and need no fresh pages from the system.
+    """
+    scaled = {n: part * ACTIVATION_GRID if "_bias" in n else part for n, part in weights.items()}
+    return (dict(zip(scaled, parts, strict=True)) for parts in zip(*scaled.values(), strict=True))
+
+
+def activate_on_grid(sums: Array) -> Array:
+    return np.asarray(np.rint(np.maximum(sums, 0, out=sums), out=sums))
+
+
 def outputs(weights: Mapping[str, Array], inputs: Array) -> Array:
     """Members x cells x outputs."""
-    # Activations are counted in steps of their grid, so that rounding them is one pass.
-    biases = {name: weights[name] * ACTIVATION_GRID for name in weights if name.endswith("_bias")}
-    members: Array = forward(
-        {**weights, **biases},
-        np.rint(inputs * ACTIVATION_GRID),
-        lambda sums: np.rint(np.maximum(sums, 0, out=sums), out=sums),
-    )
+    steps = np.rint(inputs * ACTIVATION_GRID)
+    members = np.stack([forward(one, steps, activate_on_grid) for one in members_of(weights)])
     members /= ACTIVATION_GRID
     return members
 
 
+def with_outputs(weights: Mapping[str, Array], markers: Array) -> dict[str, Array]:
+    """The same networks with only the heads of the markers at these positions."""
+    wanted = np.arange(weights["output"].shape[-1]).reshape(len(HEADS), -1)[:, markers].ravel()
+    return {**weights, **{name: weights[name].take(wanted, -1) for name in OUTPUT_WEIGHTS}}
+
+
 def predict(weights: Mapping[str, Array], inputs: Array, markers: Array) -> Array:
     """The ensemble's mean output for the markers at these positions: heads x cells x markers."""
-    wanted = np.arange(weights["output"].shape[-1]).reshape(len(HEADS), -1)[:, markers].ravel()
-    used = {**weights, **{name: weights[name].take(wanted, -1) for name in OUTPUT_WEIGHTS}}
-    mean = outputs(used, inputs).mean(axis=0)
+    mean = outputs(with_outputs(weights, markers), inputs).mean(axis=0)
     return np.asarray(mean.reshape(len(inputs), len(HEADS), -1).swapaxes(0, 1))
+
+
+def predict_hidden(
+    weights: Mapping[str, Array], inputs: Array, hidden: Array, groups: Array, markers: Array
+) -> Array:
+    """As `predict`, but each marker is predicted with its group of inputs as they are in `hidden`.
+
+    The sums over the other inputs are the same for all, so they are made once and serve as biases.
+    """
+    steps = np.rint(inputs * ACTIVATION_GRID)
+    change = np.rint(hidden * ACTIVATION_GRID) - steps
+    changes = [change[:, group] for group in groups]
+
+    def one_by_one(member: dict[str, Array]) -> Iterator[Array]:
+        member["first_bias"] = steps @ member["first"] + member["first_bias"]
+        member["output_bias"] = steps @ member["skip"] + member["output_bias"]
+        for marker, group in enumerate(groups):
+            own = {name: member[name][:, marker :: len(groups)].copy() for name in OUTPUT_WEIGHTS}
+            own |= {"first": member["first"][group], "skip": own["skip"][group]}
+            yield forward(member | own, changes[marker], activate_on_grid)
+
+    used = members_of(with_outputs(weights, markers))
+    members = np.array([list(one_by_one(member)) for member in used]) / ACTIVATION_GRID
+    return np.asarray(members.mean(axis=0).T)
