@@ -4,6 +4,7 @@ import csv
 import hashlib
 import json
 import os
+import re
 import shutil
 import subprocess
 from dataclasses import dataclass, replace
@@ -134,8 +135,9 @@ class Pipeline:
     @property
     def imputed(self):
         """The samples that tasks were given to impute."""
-        jobs = self.files("staged/*/leanplex-job.json", "LEANPLEX_IMPUTE")
-        return {row["sample"] for job in jobs for row in json.loads(job)["rows"]}
+        scripts = self.files(".command.run", "LEANPLEX_IMPUTE")
+        jobs = (self.work / re.search(r"kept/\w+/leanplex-job.json", text)[0] for text in scripts)
+        return {row["sample"] for job in jobs for row in json.loads(job.read_text())["rows"]}
 
     @property
     def given_images(self):

@@ -121,15 +121,17 @@ def score_table(folder, unseen, stained, model):
 def steinbock(folder, unseen, stained, model):
     for name in ("intensities", "regionprops"):
         (folder / "new" / name).mkdir(parents=True)
-    cells = pd.read_csv(stained / "quantification/9--simulated_cell.csv")
     names = {"CellID": "Object", "Area": "area"}
-    cells = cells.rename(columns=names | {"Y_centroid": "centroid-0", "X_centroid": "centroid-1"})
+    names |= {"Y_centroid": "centroid-0", "X_centroid": "centroid-1"}
     panel = leanplex.load_model(model).panel
-    cells[["Object", *panel]].to_csv(folder / "new/intensities/a.csv", index=False)
-    places = cells[["Object", "area", "centroid-0", "centroid-1"]]
-    places.to_csv(folder / "new/regionprops/a.csv", index=False)
+    for core in (9, 10):
+        cells = pd.read_csv(stained / f"quantification/{core}--simulated_cell.csv")
+        cells = cells.rename(columns=names).set_index("Object")
+        cells[panel].to_csv(folder / f"new/intensities/{core}.csv")
+        cells[["area", "centroid-0", "centroid-1"]].to_csv(folder / f"new/regionprops/{core}.csv")
     pd.DataFrame({"name": panel}).to_csv(folder / "new/panel.csv", index_label="channel")
-    return {"step": "impute", "input": folder / "new", "model": model}
+    # Each batch writes the same panel.csv.
+    return {"step": "impute", "input": folder / "new", "model": model, "batch_mb": 0}
 
 
 def zarr_store(folder, unseen, stained, model):
