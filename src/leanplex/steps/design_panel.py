@@ -200,7 +200,7 @@ class Choice:
         if not self.request.panel and not chosen.all():
             # The method did not pick the markers that are stained only for being poor.
             forced = chosen & ~(chosen if self.request.budgets else self.choose(rules, size))
-            held, units = replace(rules, keep=rules.keep | forced), self.pilot.samples
+            held, units = replace(rules, keep=rules.keep | forced), self.evidence.samples
             method = METHODS[self.recipe.method]
             picked = stability(method, self.evidence, resampling_units(units), held, size)
             picks["stability"] = np.where(forced, np.nan, picked)[chosen]

@@ -36,6 +36,8 @@ class Symptom(StrEnum):
 def dead_stains(signs: Signs, reference: Reference) -> dict[int, Symptom]:
     """By their place in the panel. One that the other stains agree is negative is not dead."""
     values, pilot = signs.stained.intensities, reference.signature
+    if not len(values):
+        return {}
     zeros, zeros_spread = pilot.mean[:, ZEROS], pilot.spread[:, ZEROS]
     sparse = zeros > SPARSE
     negative = signs.expected < np.minimum(NO_POSITIVES, 0.75 * reference.recovery)
