@@ -86,7 +86,8 @@ def test_a_killed_training_goes_on_to_the_same_weights(tmp_path, monkeypatch):
     class Killing(Checkpoints):
         def save(self, name, state):
             super().save(name, state)
-            raise KeyboardInterrupt
+            if state[0] == 4:
+                raise KeyboardInterrupt
 
     def train(store, seed=0):
         def listen(steps, _):
@@ -103,7 +104,7 @@ def test_a_killed_training_goes_on_to_the_same_weights(tmp_path, monkeypatch):
             listener.reset(token)
 
     with monkeypatch.context() as patch:
-        patch.setattr(trainer, "FIRST_STAGE", 4)
+        patch.setattr(trainer, "CHECKPOINT_SECONDS", 0)
         with pytest.raises(KeyboardInterrupt):
             train(Killing(tmp_path))
     resumed = train(Checkpoints(tmp_path))

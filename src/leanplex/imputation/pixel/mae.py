@@ -15,6 +15,7 @@ from leanplex.imputation.table.imputer import TableImputer, from_heads
 from leanplex.imputation.table.training_set import head_targets
 
 CELLS = 200_000
+TABLE_LAYERS = ("first", "second", "output", "skip")
 
 
 class MaeImputer(PixelImputer):
@@ -73,7 +74,8 @@ class MaeImputer(PixelImputer):
         return draw
 
     def inputs(self, views: Views) -> Arrays:
-        guesses = network.predict(self.weights, views.flat(), np.arange(len(self.markers)))
+        table = {n: part for n, part in self.weights.items() if n.startswith(TABLE_LAYERS)}
+        guesses = network.predict(table, views.flat(), np.arange(len(self.markers)))
         return self.pixels(views) | {
             "gains": np.ones(views.present.shape, np.float32),
             "views": views.markers.swapaxes(1, 2),

@@ -2,8 +2,6 @@
 
 import time
 from collections.abc import Callable, Sequence
-from itertools import islice
-from math import ceil
 from typing import Any
 
 import numpy as np
@@ -16,8 +14,7 @@ from leanplex.imputation.pixel.settings import Arrays, Draw, Preset, Store
 from leanplex.progress import track
 from leanplex.threads import in_parallel
 
-# Keras runs a stage's steps without waiting for the device. A checkpoint follows each stage.
-FIRST_STAGE, STAGE_SECONDS = 50, 60
+CHECKPOINT_SECONDS = 60
 WARM_UP = 50
 AVERAGING = 0.99
 
@@ -50,16 +47,6 @@ def restored(network: PixelNetwork, inputs: Arrays, weights: Sequence[Array]) ->
     return network
 
 
-class Averaging(keras.optimizers.AdamW):  # type: ignore[misc]
-    """It keeps a running average of the weights, which Keras would adopt after every `fit`."""
-
-    def finalize_variable_values(self, variables: Any) -> None:
-        pass
-
-    def adopt_average(self, variables: Any) -> None:
-        super().finalize_variable_values(variables)
-
-
 class Trainer:
     """The rate is constant and the weights are averaged, so training can stop at any step."""
 
@@ -81,10 +68,10 @@ class Trainer:
         rate = keras.optimizers.schedules.CosineDecay(
             0.0, 1, alpha=1.0, warmup_target=preset.rate, warmup_steps=WARM_UP
         )
-        self.optimizer = Averaging(
+        optimizer = keras.optimizers.AdamW(
             rate, weight_decay=preset.weight_decay, use_ema=True, ema_momentum=AVERAGING
         )
-        self.network.compile(self.optimizer, jit_compile=self.network.fused)
+        self.network.compile(optimizer, jit_compile=self.network.fused)
         self.network.optimizer.build(self.network.trainable_variables)
         self.state = [*self.network.weights, *self.network.optimizer.variables]
 
@@ -95,23 +82,19 @@ class Trainer:
 
     def run(self, steps: int, task: str, store: Store | None, name: str) -> list[Array]:
         """The averaged weights after so many steps."""
-        done, stage = self.resume(store, name, steps), FIRST_STAGE
+        done, saved = self.resume(store, name, steps), time.monotonic()
         remaining = range(done, steps)
         resumed = f", resumed at step {done}" if done else ""
         shown = track(remaining, f"Training the {task} on {device_name()}{resumed}")
-        # Threads make the next batches while the device works on this one.
-        batches = zip(shown, in_parallel(self.batch, remaining), strict=True)
-        while stage := min(stage, steps - done):
-            began, done = time.monotonic(), done + stage
-            feed = (batch for _, batch in islice(batches, stage))
-            history = self.network.fit(feed, steps_per_epoch=stage, shuffle=False, verbose=0)
-            if not np.isfinite(history.history["loss"]).all():
+        # Threads make the next batches while the device works on this one. Keras's `fit` on a
+        # generator takes twice as long for a step on a CPU.
+        for step, batch in zip(shown, in_parallel(self.batch, remaining), strict=True):
+            if not np.isfinite(self.network.train_on_batch(*batch)):
                 raise InputError(f"Training the {task} diverged. Try another --seed or --device.")
-            stage = ceil(stage * STAGE_SECONDS / (time.monotonic() - began))
-            if store:
-                store.save(name, [np.array(done), *map(ops.convert_to_numpy, self.state)])
-        next(batches, None)  # which ends the progress bar and the threads
-        self.optimizer.adopt_average(self.network.trainable_variables)
+            if store and (step + 1 == steps or time.monotonic() - saved >= CHECKPOINT_SECONDS):
+                store.save(name, [np.array(step + 1), *map(ops.convert_to_numpy, self.state)])
+                saved = time.monotonic()
+        self.network.optimizer.finalize_variable_values(self.network.trainable_variables)
         return list(self.network.get_weights())
 
     def resume(self, store: Store | None, name: str, steps: int) -> int:
