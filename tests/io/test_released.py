@@ -1,5 +1,6 @@
 """Files that a release wrote must open whole and give the same values. All are simulated."""
 
+import io
 import json
 import zipfile
 from pathlib import Path
@@ -25,6 +26,28 @@ def contents(model):
 
 def assert_pinned(table, name):
     pd.testing.assert_frame_equal(table, pd.read_csv(RELEASED / name), check_dtype=False, rtol=2e-3)
+
+
+def results_of(model):
+    """Everything that `impute` says of each cell, and of the sample."""
+    stained = pd.read_csv(RELEASED / "format-1.csv").drop(columns=model.withheld, errors="ignore")
+    result = leanplex.impute(stained, model, all_markers=True, force=True)
+    parts = result.table[model.withheld], result.intervals["sample"], result.calls["sample"]
+    cells = pd.concat([*parts, result.cell_types], axis=1, keys=["value", "bound", "call", "type"])
+    cells.columns = list(map(" ".join, cells.columns))
+    gates = result.gates.set_index("markers")["sample"].rename("log_gate")
+    return cells.iloc[::4].reset_index(drop=True), result.shares.join(gates, on="name")
+
+
+@pytest.mark.parametrize("name", ["format-2", "adapted-2"])
+def test_a_model_with_shares_and_cell_types(name, tmp_path):
+    model = leanplex.load_model(RELEASED / f"{name}.leanplex")
+    leanplex.save_model(model, tmp_path / "again")
+    assert contents(tmp_path / "again") == contents(RELEASED / f"{name}.leanplex")
+    for table, part in zip(results_of(model), ("cells", "shares"), strict=True):
+        pinned = pd.read_csv(RELEASED / f"{name}-{part}.csv")
+        table = pd.read_csv(io.StringIO(table.to_csv(index=False)))
+        pd.testing.assert_frame_equal(table, pinned, check_dtype=False, rtol=2e-3, atol=1e-4)
 
 
 @pytest.mark.parametrize("kind", ["mae", "mevae"])
