@@ -29,14 +29,14 @@ def leanplex_scores(split):
     return marker_scores(split, model.withheld, imputed(split, model)).mean()
 
 
-def peer_scores(data, size):
+def peer_scores(data):
     """Kept between runs, since they take most of the time and do not depend on Leanplex."""
-    kept = RESULTS / f"peers-{data}-{size}.csv"
+    kept = RESULTS / f"peers-{data}.csv"
     if not kept.exists():
         scores = [
             marker_scores(split, split.withheld(panel), predictions).mean().rename(name)
             for split in splits(data)
-            for panel in [split.correlation_panel(size)]
+            for panel in [split.correlation_panel(9)]
             for name, predictions in peer_predictions(split, panel)
         ]
         RESULTS.mkdir(exist_ok=True)
@@ -45,7 +45,7 @@ def peer_scores(data, size):
 
 
 def compare(data):
-    peers = peer_scores(data, 9)
+    peers = peer_scores(data)
     ours = pd.DataFrame(map(leanplex_scores, splits(data))).mean()
     columns = {
         "copy": peers.loc["copy (pilot)"],
@@ -53,7 +53,6 @@ def compare(data):
         "best peer": peers.max(),
         "Leanplex": ours,
         "lead": ours - peers.max(),
-        "best peer, 18 markers": peer_scores(data, 18).max(),
     }
     return pd.DataFrame(columns)
 
