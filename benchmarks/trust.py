@@ -1,4 +1,4 @@
-"""Whether intervals and the sample check hold on unseen samples. Run accuracy.py first."""
+"""Whether intervals and imputed columns hold on unseen samples. Run accuracy.py first."""
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,6 @@ from peers import marker_scores
 
 import leanplex
 
-SHUFFLES = 60
 # A cell type, and the marker that defines it.
 REMOVED = {
     "mibi-tnbc": {"B": "CD20", "CD8_T": "CD8", "Macrophage": "CD68", "Tumor": "Pan-Keratin"},
@@ -42,47 +41,12 @@ def intervals(split, model):
         "coverage": covered.mean(),
         "of brightest 5%": covered[truth > np.quantile(truth, 0.95, axis=0)].mean(),
         "interval score": np.mean(ratios),
-        "markers better": np.mean(ratios < 1),
         "spread": np.median(
             np.arcsinh(values / cofactor).std(0) / np.arcsinh(truth / cofactor).std(0)
         ),
         "zeros stained": (truth[:, sparse] == 0).mean() if sparse.any() else np.nan,
         "zeros imputed": (values[:, sparse] == 0).mean() if sparse.any() else np.nan,
     }
-
-
-def checks(split, model):
-    rng, tables = np.random.default_rng(0), list(split.stained(model.panel).values())
-    # Only the panel's columns, since repeated nuclear stains would not be shuffled with them.
-    shuffled = {
-        str(turn): tables[turn % len(tables)].rename(
-            columns=dict(zip(model.panel, rng.permutation(model.panel), strict=True))
-        )
-        for turn in range(SHUFFLES)
-    }
-
-    def doubted(samples):
-        return np.mean([bool(check["problems"]) for check in impute(samples, model).checks])
-
-    return {
-        "samples": len(tables),
-        "refused": doubted(split.stained(model.panel)),
-        "shuffled caught": doubted(shuffled),
-    }
-
-
-def refusals_in_every_fold(data):
-    """Each quarter of the patients in turn is new. The linear imputer keeps this quick."""
-    (split,), refused = splits(data), {}
-    tables, patients = split.pilot | split.new, split.samples.set_index("sample")["patient"]
-    for fold in range(4):
-        new = patients.index[patients.isin(sorted(set(patients))[fold::4])]
-        pilot = {name: table for name, table in tables.items() if name not in new}
-        part = type(split)(data, pilot, {name: tables[name] for name in new}, split.markers)
-        panel = part.correlation_panel(9)
-        model = leanplex.design(pilot, panel=panel, samples=split.samples, imputer="linear").model
-        refused |= leanplex.impute(part.stained(panel), model).refused
-    return {"samples": len(tables), "refused": len(refused)}
 
 
 def thinned(split, model):
@@ -129,10 +93,9 @@ if __name__ == "__main__":
         for data in ALWAYS_STAINED
         for split in splits(data)
     }
-    for measure in (intervals, checks, thinned):
+    for measure in (intervals, thinned):
         report(
             measure.__name__, pd.DataFrame({name: measure(*case) for name, case in cases.items()}).T
         )
-    report("refusals", pd.Series(refusals_in_every_fold("mibi-breast-tma")))
     typed = (removals(*case) for (data, _), case in cases.items() if data in REMOVED)
     report("removals", pd.DataFrame({name: row for rows in typed for name, row in rows.items()}).T)

@@ -108,5 +108,8 @@ def likeliest_swap(signs: Signs, reference: Reference) -> Swap | None:
     pairs, gains, misfit = reference.signature.swaps(signs.traits)
     if not len(pairs):
         return None
+    # A marker with no positive cells suits no name, and its traits would fit some other by chance.
+    usual = reference.signature.mean[pairs, CONTRAST].min(axis=1, keepdims=True)
+    gains[(signs.traits[pairs, CONTRAST] < usual - LOST_CONTRAST).any(axis=1)] = 0
     best = gains.argmax()
     return Swap((int(pairs[best, 0]), int(pairs[best, 1])), float(gains[best]), float(misfit[best]))
