@@ -4,12 +4,15 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
 from itertools import chain, islice
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
+
+from leanplex.progress import listener
 
 in_worker = ContextVar("in_worker", default=False)
 
@@ -66,6 +69,20 @@ def in_parallel[Item, Result](
 def for_each[Item](work: Callable[[Item], object], items: Iterable[Item]) -> None:
     """`in_parallel`, for work that stores its own results."""
     deque(in_parallel(work, items), maxlen=0)
+
+
+@contextmanager
+def meanwhile[Result](
+    work: Callable[[], Result], *, waits: bool = False
+) -> Iterator[Callable[[], Result]]:
+    """A call that gives the result of `work`, which runs beside the block unless it `waits`."""
+    if waits or thread_count() == 1:
+        yield work
+        return
+    context = copy_context()
+    context.run(listener.set, None)  # The block shows its own progress.
+    with libraries().limit(limits=1, user_api="blas"), ThreadPoolExecutor(1) as pool:
+        yield pool.submit(context.run, work).result
 
 
 def blocks(count: int, size: int) -> list[slice]:

@@ -11,7 +11,7 @@ from manual import commands
 
 import leanplex
 from leanplex.cli.main import app
-from leanplex.imputation.table.imputer import TableImputer
+from leanplex.imputation.table.imputer import Schedule
 from leanplex.selection import curve, guided, reasons
 from leanplex.simulation import write_tma
 
@@ -26,7 +26,7 @@ def hurried():
     @contextmanager
     def hurried():
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(TableImputer, "schedule", lambda *_: (1, 150))
+            patch.setattr(Schedule, "steps", lambda *_: 100)
             patch.setattr(curve, "RANDOM_DRAWS", 2)
             patch.setattr(reasons, "RESAMPLES", 2)
             patch.setattr(guided, "CELLS", 128)

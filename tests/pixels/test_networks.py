@@ -17,7 +17,7 @@ from leanplex.imputation.pixel.mae import MaeImputer
 from leanplex.imputation.pixel.mevae import MevaeImputer
 from leanplex.imputation.pixel.settings import Training
 from leanplex.imputation.table import network
-from leanplex.imputation.table.imputer import TableImputer
+from leanplex.imputation.table.imputer import Schedule
 from leanplex.io.model_file import read_archive, write_archive
 from leanplex.io.output.checkpoints import Checkpoints
 from leanplex.progress import listener
@@ -143,7 +143,7 @@ def test_folds_start_afresh_and_the_final_network_goes_on_from_the_first(monkeyp
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", [MaeImputer, MevaeImputer])
 def test_the_gpus_mixed_precision_trains_on_the_cpu_too(kind, monkeypatch):
-    monkeypatch.setattr(TableImputer, "schedule", lambda *_: (1, 1))
+    monkeypatch.setattr(Schedule, "steps", lambda *_: 1)
     monkeypatch.setattr(devices, "gpus", lambda: ["pretended"])
     imputer, pilot = kind(), [planted(1, 100)]
     imputer.markers, imputer.panel, imputer.scale = MARKERS, ("A",), Scale.fit(pilot)

@@ -5,28 +5,41 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
 from leanplex.cells.sample import Array
+from leanplex.threads import blocks
 
 # The share of a sample's cells that count as bright for a marker, where no gate says otherwise.
 BRIGHT_SHARE = 0.05
+RANKED_AT_ONCE = 2**15
 
 
 def rank_shares(values: Array) -> Array:
     """Each value's place in its column, between 0 and 1. Ties share a place; NaN stays NaN."""
-    shares = np.full(values.shape, np.nan, np.float32, order="F")
-    for column, share in zip(values.T, shares.T, strict=True):
-        # NumPy's fast sort gives up at the sight of a NaN.
-        missing = np.isnan(column)
-        order = np.argsort(np.where(missing, np.inf, column))[: len(column) - missing.sum()]
-        if len(order):
-            edges = tie_edges(column[order])
-            share[order] = np.repeat((edges[:-1] + edges[1:]) / (2 * len(order)), np.diff(edges))
+    shares = np.empty(values.shape, np.float32, order="F")
+    for group in blocks(values.shape[1], RANKED_AT_ONCE // len(values) + 1) if len(values) else ():
+        shares.T[group] = row_shares(values.T[group])
     return shares
 
 
-def tie_edges(ordered: Array) -> Array:
-    """Where each run of equal values starts, and where the last one ends."""
+def row_shares(rows: Array) -> Array:
+    """The rows are laid end to end, so that many short ones cost no more than a long one."""
+    # NumPy's fast sort gives up at the sight of a NaN.
+    missing = np.isnan(rows)
+    keys = np.ascontiguousarray(np.where(missing, np.inf, rows) if missing.any() else rows)
+    starts = rows.shape[1] * np.arange(len(rows))[:, None]
+    order = (keys.argsort() + starts).ravel()
+    edges = tie_edges(keys.take(order), starts)
+    doubled = np.empty(rows.shape, np.intp)
+    doubled.ravel()[order] = np.repeat(edges[:-1] + edges[1:], np.diff(edges))
+    shares = (doubled - 2 * starts) / (2 * (~missing).sum(axis=1, keepdims=True).clip(1))
+    shares[missing] = np.nan
+    return np.asarray(shares)
+
+
+def tie_edges(ordered: Array, starts: Array | int = 0) -> Array:
+    """Where each run of equal values starts, as one must at `starts`, and where the last ends."""
     changes = np.ones(len(ordered) + 1, bool)
     changes[1:-1] = ordered[1:] != ordered[:-1]
+    changes[starts] = True
     return np.flatnonzero(changes)
 
 
@@ -76,10 +89,17 @@ def positive_quantiles(values: Array, shares: ArrayLike) -> Array:
     return quantiles
 
 
-def spearman(truth: Array, imputed: Array) -> Array:
-    """Per column. NaN where the truth is constant, and 0 where only the imputed column is."""
-    known = ~np.isnan(truth)
-    true_ranks = standardise(rank_shares(truth))
-    products = true_ranks * standardise(rank_shares(np.where(known, imputed, np.nan)))
-    scores = products.sum(axis=0, dtype=np.float64) / np.maximum(known.sum(axis=0), 1)
-    return np.where(true_ranks.any(axis=0), scores.clip(-1, 1), np.nan)
+def spearman(truth: Array, imputed: Array, true_shares: Array | None = None) -> Array:
+    """Per column. NaN where the truth is constant, and 0 where only the imputed column is.
+
+    Whoever scores one truth many times can give its `rank_shares`.
+    """
+    true_shares = rank_shares(truth) if true_shares is None else true_shares
+    shares = rank_shares(np.where(np.isnan(true_shares), np.nan, imputed))
+    # Ranks have a mean of a half, whatever their ties.
+    true, own = (filled(part - 0.5) for part in (true_shares, shares))
+    both, true_sum, own_sum = (
+        (a * b).sum(axis=0, dtype=np.float64) for a, b in ((true, own), (true, true), (own, own))
+    )
+    scores = both / np.sqrt(true_sum * own_sum).clip(1e-12)
+    return np.where(true_sum > 0, scores.clip(-1, 1), np.nan)

@@ -28,16 +28,17 @@ class Comparison:
     gates: Array
     calls: Array
     unit: int = 0
+    true_shares: Array | None = None
 
     def take(self, rows: Rows) -> Self:
-        return replace(self, truth=self.truth[rows], imputed=self.imputed[rows])
+        return replace(self, truth=self.truth[rows], imputed=self.imputed[rows], true_shares=None)
 
     def calling(self, shares: Array) -> Self:
         return replace(self, calls=gates_for_shares(self.imputed, shares))
 
     @cached_property
     def spearman(self) -> Array:
-        return sample_spearman(self.truth, self.imputed)
+        return sample_spearman(self.truth, self.imputed, self.true_shares)
 
     @cached_property
     def counts(self) -> Array:
@@ -79,11 +80,11 @@ def ratio(part: Array, whole: Array) -> Array:
     return np.asarray(np.divide(part, whole, out=np.full(np.shape(whole), np.nan), where=whole > 0))
 
 
-def sample_spearman(truth: Array, imputed: Array) -> Array:
+def sample_spearman(truth: Array, imputed: Array, true_shares: Array | None = None) -> Array:
     """NaN for a sample of a few cells, which then has no say in a mean."""
-    return (
-        spearman(truth, imputed) if len(truth) >= FEWEST_CELLS else np.full(truth.shape[1], np.nan)
-    )
+    if len(truth) < FEWEST_CELLS:
+        return np.full(truth.shape[1], np.nan)
+    return spearman(truth, imputed, true_shares)
 
 
 def within_samples(truths: Sequence[Array], imputed: Sequence[Array]) -> Array:

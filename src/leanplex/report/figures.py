@@ -10,6 +10,7 @@ from leanplex.cells.sample import Array, Cells, spaced_rows
 from leanplex.cells.scaling import Scale, relative_gains
 from leanplex.evaluation.scores import Comparison
 from leanplex.report.drawing import BLUE, GREY, ORANGE, dots, picture
+from leanplex.threads import in_parallel
 
 SHOWN_CELLS = 4000
 EMBEDDED_CELLS = 600
@@ -98,10 +99,8 @@ def embeddings(stained: Array, sample: Comparison, written: Array) -> str:
         *(np.hstack([stained[rows], values[rows]]) for values in (sample.truth, sample.imputed))
     )
     kept = np.append(np.ones(stained.shape[1], bool), written)
-    maps = {
-        "all markers stained": tsne(true),
-        "panel and imputed markers": tsne(standardise(imputed[:, kept])),
-    }
+    titles = "all markers stained", "panel and imputed markers"
+    maps = dict(zip(titles, tsne([true, standardise(imputed[:, kept])]), strict=True))
     first = next(iter(maps.values()))
     x, y = ((first - first.min(axis=0)) / (np.ptp(first, axis=0) + 1e-9)).T
     colours = 0.9 * np.column_stack([x, y, 1 - (x + y) / 2])
@@ -112,15 +111,18 @@ def embeddings(stained: Array, sample: Comparison, written: Array) -> str:
     return drawn.address
 
 
-def tsne(points: Array) -> Array:
+def tsne(sets: Sequence[Array]) -> list[Array]:
     from sklearn.manifold import TSNE
     from threadpoolctl import threadpool_limits
 
-    if not np.ptp(points, axis=0).any():
-        return np.zeros((len(points), 2))
-    method = TSNE(perplexity=min(15, len(points) / 4), max_iter=300, angle=0.8, random_state=0)
-    with threadpool_limits(1):  # The map must not depend on the number of threads.
-        return np.asarray(method.fit_transform(points))
+    def embed(points: Array) -> Array:
+        if not np.ptp(points, axis=0).any():
+            return np.zeros((len(points), 2))
+        method = TSNE(perplexity=min(15, len(points) / 4), max_iter=300, angle=0.8, random_state=0)
+        with threadpool_limits(1, "openmp"):  # The map must not depend on the number of threads.
+            return np.asarray(method.fit_transform(points))
+
+    return list(in_parallel(embed, sets))
 
 
 def matched_levels(truth: Array, imputed: Array) -> tuple[Array, Array]:

@@ -4,7 +4,7 @@ The linear imputer's fit for any panel follows from one set of covariances. On r
 scores nearer to a network trained for that panel than a network trained for all panels does.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from typing import Self
@@ -12,10 +12,11 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from leanplex.cells.ranks import rank_shares
 from leanplex.cells.sample import Array, Cells, positions_of, thin_out
 from leanplex.cells.views import Views
 from leanplex.evaluation.grades import Allowance, promised
-from leanplex.evaluation.scores import Comparison, gates_of, within_samples
+from leanplex.evaluation.scores import Comparison, gates_of, mean_over_samples
 from leanplex.evaluation.splits import Split, Units
 from leanplex.imputation.base import Estimate, Imputer
 from leanplex.imputation.linear import LinearImputer
@@ -89,6 +90,7 @@ class Trial:
         self.markers = np.array(folds[0].imputer.markers, dtype=object)
         samples = [cells for fold in folds for cells in fold.samples]
         self.truths = [truth for fold in folds for truth in fold.held_out.truths]
+        self.true_shares = list(map(rank_shares, self.truths))
         self.gates = [gates_of(cells, cells.markers) for cells in samples]
         self.units = list(map(units.number_of, samples))
         self.sparse = any((truth == 0).any() for truth in self.truths)
@@ -104,19 +106,22 @@ class Trial:
 
     def spearman(self, panel: Array) -> float:
         """The mean over withheld markers. Only ties at zero make it differ from their order's."""
-        impute = Fold.imputed if self.sparse else Fold.orders
-        withheld = list(self.markers[~panel])
-        imputed = [part for fold in self.folds for part in impute(fold, panel, withheld)]
-        return float(pd.Series(within_samples([t[:, ~panel] for t in self.truths], imputed)).mean())
+        samples = self.comparisons(panel, Fold.imputed if self.sparse else Fold.orders)
+        return float(pd.Series(mean_over_samples([sample.spearman for sample in samples])).mean())
 
     def measure(self, panel: Array) -> pd.DataFrame:
         """Scores and grades of the withheld markers."""
-        withheld = list(self.markers[~panel])
-        by_fold = in_parallel(lambda fold: fold.imputed(panel, withheld), self.folds)
+        samples = self.comparisons(panel, Fold.imputed)
+        return promised(samples, list(self.markers[~panel]), self.allowance.of(~panel))
+
+    def comparisons(
+        self, panel: Array, impute: Callable[[Fold, Array, Sequence[str]], list[Array]]
+    ) -> list[Comparison]:
+        out = ~panel
+        by_fold = in_parallel(lambda fold: impute(fold, panel, list(self.markers[out])), self.folds)
         imputed = [part for parts in by_fold for part in parts]
-        parts = zip(self.truths, imputed, self.gates, self.units, strict=True)
-        samples = [
-            Comparison(truth[:, ~panel], columns, gates[~panel], self.calls[~panel], unit)
-            for truth, columns, gates, unit in parts
+        parts = zip(self.truths, imputed, self.gates, self.units, self.true_shares, strict=True)
+        return [
+            Comparison(truth[:, out], columns, gates[out], self.calls[out], unit, shares[:, out])
+            for truth, columns, gates, unit, shares in parts
         ]
-        return promised(samples, withheld, self.allowance.of(~panel))

@@ -30,6 +30,7 @@ from leanplex.steps.design_panel import Choice, Recipe
 from leanplex.steps.design_pilot import Pilot, channel_names, read, require_one_panel
 from leanplex.steps.design_summary import describe, how_chosen, panel_table
 from leanplex.steps.design_types import type_notes, type_table
+from leanplex.threads import meanwhile
 from leanplex.trust.check import Reference
 from leanplex.trust.model import Model
 from leanplex.trust.planning import cohort_plans
@@ -166,11 +167,13 @@ def compute(
     pilot: Pilot, request: Request, recipe: Recipe, crop: Cropper, settings: dict[str, object]
 ) -> Design:
     choice = Choice(pilot, request, recipe, crop)
-    compared = choice.compared()
-    validation, cells = choice.validation, crop(pilot.samples)
+    # Keras trains on one thread, which leaves the others free. Pixels may need it for choosing too.
+    with meanwhile(choice.quick_comparisons, waits=bool(choice.evidence.estimator)) as quick:
+        validation, cells = choice.validation, crop(pilot.samples)
+        folds = list(dict.fromkeys(sample.imputer for sample in validation.grading.held_out))
+        final = recipe.new(recipe.imputer).fit_from(folds, cells)
+        compared = choice.compared(*quick())
     grading, table = validation.grading, panel_table(validation, compared.picks)
-    folds = list(dict.fromkeys(sample.imputer for sample in grading.held_out))
-    final = recipe.new(recipe.imputer).fit_from(folds, cells)
     reference = Reference.fit(final, cells, grading.recovery())
     types, type_grades, notes = choice.types, None, list[str]()
     if types and choice.quick.type_trial:

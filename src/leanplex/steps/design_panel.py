@@ -18,7 +18,7 @@ from leanplex.io.images.cropping import Cropper
 from leanplex.progress import track
 from leanplex.selection import METHODS, budgets, search
 from leanplex.selection.aim import Aim
-from leanplex.selection.curve import curve
+from leanplex.selection.curve import curve, random_band
 from leanplex.selection.memo import remembered
 from leanplex.selection.plan import rounds_needed
 from leanplex.selection.problem import Evidence
@@ -108,8 +108,16 @@ class Choice:
         self.chosen = proposed if request.budgets else self.with_none_lost(proposed)
         self.stain = list(self.markers[self.chosen])
         self.vetoed = list(self.markers[self.chosen & ~proposed])
-        self.validation = self.validation_of(self.chosen)
-        self.types = self.types_of(self.chosen) if self.types_of else None
+        if not self.chosen.all():
+            self.panels = dict(sorted({**self.panels, len(self.stain): self.chosen}.items()))
+
+    @property
+    def validation(self) -> Validation:
+        return self.validation_of(self.chosen)
+
+    @property
+    def types(self) -> TypeValidation | None:
+        return self.types_of(self.chosen) if self.types_of else None
 
     def new_trial(self) -> Trial:
         kind, seed = self.recipe.imputer, self.recipe.seed
@@ -174,16 +182,20 @@ class Choice:
             panel = panel | unlike_each_other(further, self.evidence.spearman)
         return panel
 
-    def compared(self) -> Comparisons:
+    def quick_comparisons(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The picks and the random band, which train no network and so can run beside one."""
+        size, rules = len(self.stain), self.pilot.rules
+        return self.picks(), random_band(self.panels, size, self.evidence, rules, self.trial)
+
+    def compared(self, picks: pd.DataFrame, band: pd.DataFrame) -> Comparisons:
         request, channels, markers = self.request, self.pilot.channels, self.markers
         needed = request.rounds or rounds_needed(list(compress(channels, self.chosen)))
         by_rounds, judge = self.by_rounds(needed + FURTHER_ROUNDS)
         chosen = max(n for n in by_rounds if n <= needed) if request.rounds else None
         given = [np.isin(markers, list(panel)) for panel in request.candidates]
-        scores, rules = self.validation.scores, self.pilot.rules
         return Comparisons(
-            self.picks(),
-            *curve(self.panels, self.chosen, scores, self.evidence, rules, self.trial),
+            picks,
+            *curve(self.panels, len(self.stain), self.validation.scores, band, self.trial),
             rounds_table(by_rounds, chosen, markers, judge),
             candidates_table(given, channels, markers, self.full) if len(given) > 1 else None,
             candidate_grades(given, markers, self.full) if len(given) > 1 else None,

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from copy import copy
 from itertools import cycle, islice
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import expit
@@ -18,14 +18,23 @@ from leanplex.progress import track
 from leanplex.threads import blocks, in_parallel
 
 MEMBERS = 4
-CELLS_PER_STEP = 10
-FEWEST_STEPS, MOST_STEPS = 500, 1500
 BRIGHT_BONUS = 3
 # A fold is only scored, so it learns from windows of the samples, and from fewer rows of those.
 FOLD_CELLS, FEWEST_IN_WINDOW, FOLD_EFFORT = 60_000, 1500, 0.4
 
-# Networks that start from the folds' need this share of the steps.
-HEAD_START = 0.35
+
+class Schedule(NamedTuple):
+    cells_per_step: int
+    fewest: int
+    most: int
+
+    def steps(self, pilot: Sequence[Cells]) -> int:
+        return int(np.clip(sum(map(len, pilot)) / self.cells_per_step, self.fewest, self.most))
+
+
+AT_ONCE = Schedule(10, 500, 1500)
+# For the folds, and again for the networks that go on from theirs.
+IN_TWO_PARTS = Schedule(30, 300, 750)
 
 
 class TableImputer(Imputer):
@@ -33,7 +42,8 @@ class TableImputer(Imputer):
     regularisation = Regularisation()
 
     def learn(self, pilot: Sequence[Cells], rng: np.random.Generator) -> dict[str, Array]:
-        members, steps = self.schedule(sum(map(len, pilot)))
+        steps = AT_ONCE.steps(pilot)
+        members, steps = (1, 2 * steps) if self.any_panel else (MEMBERS, steps)
         examples = TrainingSet.draw(pilot, self.panel, self.scale, self.regularisation, rng)
         task = "any panel" if self.any_panel else f"{len(self.panel)} markers"
         return self.train([examples], members, steps, task, rng)
@@ -41,7 +51,7 @@ class TableImputer(Imputer):
     def fit_folds(self, pilots: Sequence[Sequence[Cells]], panel: Sequence[str]) -> list[Self]:
         """The folds train side by side, as the members of one ensemble."""
         rng = np.random.default_rng(self.seed)
-        steps = steps_for(sum(map(len, pilots[0])))
+        steps = IN_TWO_PARTS.steps(pilots[0])
         pilots = [
             [c.window(max(FOLD_CELLS // len(p), FEWEST_IN_WINDOW), rng) for c in p] for p in pilots
         ]
@@ -61,7 +71,7 @@ class TableImputer(Imputer):
         examples = TrainingSet.draw(pilot, self.panel, self.scale, self.regularisation, rng)
         starts = list(islice(cycle(fold.weights for fold in folds), MEMBERS))
         start = {name: np.concatenate([part[name] for part in starts]) for name in starts[0]}
-        steps = int(HEAD_START * steps_for(sum(map(len, pilot))))
+        steps = IN_TWO_PARTS.steps(pilot)
         task = f"{len(self.panel)} markers"
         self.weights = self.train([examples], MEMBERS, steps, task, rng, start)
         return self.fit_spread(pilot)
@@ -87,11 +97,6 @@ class TableImputer(Imputer):
         batches = in_parallel(batch, track(rng.spawn(steps), f"Training for {task}"))
         return train(batches, steps, self.regularisation.weight_decay, rng, start)
 
-    def schedule(self, cells: int) -> tuple[int, int]:
-        """How many networks to train on so many cells, and for how many steps."""
-        steps = steps_for(cells)
-        return (1, 2 * steps) if self.any_panel else (MEMBERS, steps)
-
     def estimate_chunk(self, views: Views, columns: Array) -> Estimate:
         if self.together is None:
             return from_heads(*network.predict(self.weights, views.flat(), columns))
@@ -103,6 +108,7 @@ class TableImputer(Imputer):
         return from_heads(*heads)
 
     def estimate_stains(self, views: Views) -> Estimate:
+        """By one member, as the folds measured it on the pilot. More add nothing to a score."""
         columns, groups = positions_of(self.panel, self.markers), Views.flat_groups(len(self.panel))
 
         def heads(rows: slice) -> Array:
@@ -112,10 +118,6 @@ class TableImputer(Imputer):
 
         order, level = from_heads(*np.hstack(self.each(heads, blocks(len(views), CHUNK))))
         return Estimate(order.astype(np.float32), level)
-
-
-def steps_for(cells: int) -> int:
-    return int(np.clip(cells / CELLS_PER_STEP, FEWEST_STEPS, MOST_STEPS))
 
 
 def from_heads(rank: Array, level: Array, bright: Array) -> Estimate:

@@ -4,6 +4,7 @@ Keras trains them (`training.py`). Imputing needs only NumPy, so it starts at on
 """
 
 from collections.abc import Callable, Iterator, Mapping
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -73,22 +74,19 @@ def predict(weights: Mapping[str, Array], inputs: Array, markers: Array) -> Arra
 def predict_hidden(
     weights: Mapping[str, Array], inputs: Array, hidden: Array, groups: Array, markers: Array
 ) -> Array:
-    """As `predict`, but each marker is predicted with its group of inputs as they are in `hidden`.
+    """The first member's heads, each marker's with its group of inputs as they are in `hidden`.
 
     The sums over the other inputs are the same for all, so they are made once and serve as biases.
     """
     steps = np.rint(inputs * ACTIVATION_GRID)
     change = np.rint(hidden * ACTIVATION_GRID) - steps
-    changes = [change[:, group] for group in groups]
+    member = next(members_of(with_outputs(weights, markers)))
+    member["first_bias"] = steps @ member["first"] + member["first_bias"]
+    member["output_bias"] = steps @ member["skip"] + member["output_bias"]
 
-    def one_by_one(member: dict[str, Array]) -> Iterator[Array]:
-        member["first_bias"] = steps @ member["first"] + member["first_bias"]
-        member["output_bias"] = steps @ member["skip"] + member["output_bias"]
-        for marker, group in enumerate(groups):
-            own = {name: member[name][:, marker :: len(groups)].copy() for name in OUTPUT_WEIGHTS}
-            own |= {"first": member["first"][group], "skip": own["skip"][group]}
-            yield forward(member | own, changes[marker], activate_on_grid)
+    def heads(marker: int, group: Array) -> Array:
+        own = {name: member[name][:, marker :: len(groups)].copy() for name in OUTPUT_WEIGHTS}
+        own |= {"first": member["first"][group], "skip": own["skip"][group]}
+        return np.asarray(forward(member | own, change[:, group], activate_on_grid))
 
-    used = members_of(with_outputs(weights, markers))
-    members = np.array([list(one_by_one(member)) for member in used]) / ACTIVATION_GRID
-    return np.asarray(members.mean(axis=0).T)
+    return np.array(list(starmap(heads, enumerate(groups)))).T / np.float32(ACTIVATION_GRID)

@@ -1,6 +1,6 @@
 """Train the table imputer's networks with Keras."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from itertools import chain
 from typing import Any
 
@@ -8,24 +8,30 @@ import numpy as np
 
 from leanplex.cells.sample import Array
 from leanplex.imputation.backend import keras, ops
+from leanplex.imputation.devices import on_gpu
 from leanplex.imputation.table import network
 
 WIDTHS = (128, 128)
 LEARNING_RATE = 0.003
 BRIGHT_WEIGHT = 3
+# The last ensemble, while it is idle. Compiling another takes as long as hundreds of steps.
+compiled: dict[Hashable, Ensemble] = {}
 
 
 class Ensemble(keras.Model):  # type: ignore[misc]
     """Networks that learn side by side, each from its own batch: members x cells x inputs."""
 
-    def __init__(self, start: Mapping[str, Array]) -> None:
+    def __init__(self, like: Mapping[str, Array], weight_decay: float) -> None:
         super().__init__()
-
-        def weight(values: Array) -> Any:
-            return self.add_weight(shape=values.shape, initializer=lambda *_, **__: values)
-
-        self.parts = {name: weight(values) for name, values in start.items()}
+        self.parts = {name: self.add_weight(part.shape, "zeros") for name, part in like.items()}
         self.built = True
+        self.compile(keras.optimizers.AdamW(weight_decay=weight_decay), loss, jit_compile=True)
+
+    def restart(self, start: Mapping[str, Array]) -> None:
+        for name, values in start.items():
+            self.parts[name].assign(values)
+        for state in self.optimizer.variables:
+            state.assign(np.zeros(state.shape, state.dtype))
 
     def call(self, inputs: Any) -> Any:
         return network.forward(self.parts, inputs, ops.relu)
@@ -72,13 +78,18 @@ def train(
 ) -> dict[str, Array]:
     """Fit an ensemble to `steps` batches of (inputs, targets), and return its weights."""
     first = inputs, targets = next(batches)
-    ensemble = Ensemble(start or untrained(len(inputs), inputs.shape[-1], targets.shape[-1], rng))
-    rate = keras.optimizers.schedules.CosineDecay(LEARNING_RATE, steps)
-    optimizer = keras.optimizers.AdamW(rate, weight_decay=weight_decay)
-    ensemble.compile(optimizer, loss, jit_compile=True)
-    for inputs, targets in chain([first], batches):
+    start = start or untrained(len(inputs), inputs.shape[-1], targets.shape[-1], rng)
+    kind = inputs.shape, targets.shape, weight_decay, on_gpu()
+    ensemble = compiled.pop(kind, None) or Ensemble(start, weight_decay)
+    ensemble.restart(start)
+    rates = LEARNING_RATE * (1 + np.cos(np.pi * np.arange(steps) / steps)) / 2
+    for rate, (inputs, targets) in zip(rates, chain([first], batches), strict=True):
+        ensemble.optimizer.learning_rate = float(rate)
         ensemble.train_on_batch(inputs, targets)
-    return {
+    weights = {
         name: network.on_grid(ops.convert_to_numpy(part), network.WEIGHT_GRID)
         for name, part in ensemble.parts.items()
     }
+    compiled.clear()
+    compiled[kind] = ensemble
+    return weights
