@@ -260,11 +260,12 @@ def test_questions_come_from_the_chosen_sample(page, labelling, tmp_path):
 
 
 def test_with_no_image_the_cell_in_question_is_on_top(page, visit, served, planted, tmp_path):
-    """Each cell has a dark twin in the same place, later in the table."""
+    """Each cell has a dark twin in the same place, in the next row."""
     table = planted(0, 200)[0]
     twins = table.assign(CellID=table["CellID"] + 200, CD3=1.0)
-    visit(served(phenotype.learn, pd.concat([table, twins]), tmp_path, types=["T"]).address)
-    assert settled(page) < 200
+    both = pd.concat([table, twins]).sort_index(kind="stable", ignore_index=True)
+    visit(served(phenotype.learn, both, tmp_path, types=["T"]).address)
+    assert settled(page) % 2 == 0
     middle = "c => [...c.getContext('2d').getImageData(c.width / 2, c.width / 2, 1, 1).data]"
     assert page.locator("#tissue").evaluate(middle)[1] > 150
 

@@ -29,7 +29,7 @@ workflow {
     assert params.startAt == 'downstream' || params['start-at'] == 'downstream'
     assert tables && file("${params.in}/markers.csv").exists()
     assert files("${params.in}/{registration,dearray}/*.tif").any { image -> image.exists() }
-    def settings = params.findResult { name, value -> name == 'params' ? value : null }
+    def settings = params.get('params')
     if (settings) {
         def given = new org.yaml.snakeyaml.Yaml().load(file(settings).text)
         def module = given.modules.downstream.find { offered -> offered.name == given.workflow.downstream }

@@ -45,8 +45,8 @@ def test_a_slide_worked_in_pieces_on_disk_gives_the_same_files(
         "cells.views.MOST_CELLS_AT_ONCE": 100,
         "cells.neighbours.BLOCK": 64,
         "imputation.base.CHUNK": 50,
-        "imputation.model.BLOCK": 70,
-        "io.delimited.BATCH_BYTES": 2**13,
+        "trust.model.BLOCK": 70,
+        "io.tables.delimited.BATCH_BYTES": 2**13,
     }.items():
         monkeypatch.setattr(f"leanplex.{name}", value)
     leanplex.impute(slide, model, tmp_path / "pieces")

@@ -53,7 +53,7 @@ def analyte(
         raise InputError(f"--threshold is {threshold}. Give a number.")
     project = open_project(stained, samples=samples, markers=markers, columns=columns)
     settings = {"type": cell_type, "marker": marker, "background": background, "by": by}
-    inputs = [*project.inputs, project.root, cell_types]
+    inputs = [stained, *project.inputs, project.root, cell_types]
     with output_folder(
         out,
         "phenotype analyte",

@@ -42,7 +42,7 @@ def apply(
     classifier = model if isinstance(model, Classifier) else Classifier.load(model)
     project = open_project(new, samples=samples, markers=markers, columns=columns)
     settings = {**model_record(model), "keep_gain": keep_gain}
-    inputs = [*project.inputs, project.root, model]
+    inputs = [new, *project.inputs, project.root, model]
     with output_folder(
         out,
         "phenotype apply",

@@ -71,7 +71,9 @@ def learn(
     if on_page and out is None:
         raise InputError("The labelling page needs a folder for your answers. Give `out`.")
     project = open_project(pilot, samples=samples, markers=markers, columns=columns)
-    inputs = [*project.inputs, project.root, answers, labels]
+    kept = Path(out or "") / LABELS
+    # Labels are checked against their cells, so they identify even tables that have no file.
+    inputs = [*project.inputs, project.root, answers, kept if on_page else labels]
     # Only a replay owns labels.csv. A person's is in no run's record, so no rerun removes it.
     command = "phenotype learn" + " --answers" * (answers is not None)
     writes = [*results.FILES, MODEL, *[LABELS] * (answers is not None)]
@@ -80,7 +82,6 @@ def learn(
 
     cohort = Cohort.read(project, features, ignore)
     known = None if answers is None else known_classes(cohort, answers, types)
-    kept = Path(out or "") / LABELS
     earlier = kept if on_page and kept.exists() else labels
     given = () if earlier is None else read_labels(earlier, cohort)
     cohort, encoder = cohort.measured(cohort.features(features, pixels))

@@ -70,7 +70,7 @@ def adapt(
     project = open_project(controls, samples=samples, markers=markers, columns=columns)
     if pilot.imputer.needs_pixels:
         require_pixels(project.tissues, f"this {pilot.imputer.name} model")
-    inputs = [*project.inputs, project.root, model, gates, cell_types]
+    inputs = [controls, *project.inputs, project.root, model, gates, cell_types]
     settings = {f"pilot_{name}": value for name, value in model_record(model).items()}
     with (
         running_on(device, needed=pilot.imputer.needs_pixels),

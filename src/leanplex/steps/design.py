@@ -134,7 +134,7 @@ def design(
     settings |= {"preset": preset, "steps": steps} if viewer.needs_pixels else {}
     given = {"cell_types": cell_types, "weights": weights, "gates": gates}
     settings |= {name: True for name, sheet in given.items() if sheet is not None}
-    inputs = [*project.inputs, project.root, *given.values()]
+    inputs = [pilot, *project.inputs, project.root, *given.values()]
 
     with (
         running_on(device, needed=viewer.needs_pixels or device != "auto"),

@@ -85,7 +85,7 @@ def evaluate(
 ) -> Evaluation:
     """Impute fully stained samples from their panel alone, and compare with their stains."""
     given, model = model, model if isinstance(model, Model) else load_model(model)
-    settings, inputs = model_record(given), [given, gates, cell_types]
+    settings, inputs = model_record(given), [stained, given, gates, cell_types]
     project = open_project(stained, samples=samples, markers=markers, columns=columns)
     inputs += [*project.inputs, project.root]
     if model.imputer.needs_pixels:

@@ -66,7 +66,7 @@ def repair(
         out,
         "repair",
         writes=writer.WRITES,
-        inputs=[*project.inputs, project.root],
+        inputs=[damaged, *project.inputs, project.root],
         settings=settings | {"seed": seed},
         overwrite=overwrite,
     ) as folder:

@@ -89,4 +89,5 @@ def predict_hidden(
         own |= {"first": member["first"][group], "skip": own["skip"][group]}
         return np.asarray(forward(member | own, change[:, group], activate_on_grid))
 
-    return np.array(list(starmap(heads, enumerate(groups)))).T / np.float32(ACTIVATION_GRID)
+    every = np.array(list(starmap(heads, enumerate(groups))))
+    return np.asarray(every.T / np.float32(ACTIVATION_GRID))
