@@ -12,27 +12,31 @@ BRIGHT_SHARE = 0.05
 RANKED_AT_ONCE = 2**15
 
 
+def column_groups(values: Array) -> list[slice]:
+    """Columns to work on together, so that many short ones cost no more than a long one."""
+    return blocks(values.shape[1], RANKED_AT_ONCE // len(values) + 1) if len(values) else []
+
+
 def rank_shares(values: Array) -> Array:
     """Each value's place in its column, between 0 and 1. Ties share a place; NaN stays NaN."""
     shares = np.empty(values.shape, np.float32, order="F")
-    for group in blocks(values.shape[1], RANKED_AT_ONCE // len(values) + 1) if len(values) else ():
-        shares.T[group] = row_shares(values.T[group])
+    for group in column_groups(values):
+        rows = values.T[group]
+        # NumPy's fast sort gives up at the sight of a NaN.
+        missing = np.isnan(rows)
+        places = doubled_places(np.where(missing, np.inf, rows) if missing.any() else rows)
+        shares.T[group] = places / (2 * (~missing).sum(axis=1, keepdims=True).clip(1))
+        shares.T[group][missing] = np.nan
     return shares
 
 
-def row_shares(rows: Array) -> Array:
-    """The rows are laid end to end, so that many short ones cost no more than a long one."""
-    # NumPy's fast sort gives up at the sight of a NaN.
-    missing = np.isnan(rows)
-    keys = np.ascontiguousarray(np.where(missing, np.inf, rows) if missing.any() else rows)
-    starts = rows.shape[1] * np.arange(len(rows))[:, None]
-    order = (keys.argsort() + starts).ravel()
-    edges = tie_edges(keys.take(order), starts)
-    doubled = np.empty(rows.shape, np.intp)
-    doubled.ravel()[order] = np.repeat(edges[:-1] + edges[1:], np.diff(edges))
-    shares = (doubled - 2 * starts) / (2 * (~missing).sum(axis=1, keepdims=True).clip(1))
-    shares[missing] = np.nan
-    return np.asarray(shares)
+def doubled_places(rows: Array) -> Array:
+    """Twice the middle of each value's run of ties in its sorted row, so 1 for a lone least."""
+    rows, starts = np.ascontiguousarray(rows), rows.shape[1] * np.arange(len(rows))[:, None]
+    order = (rows.argsort() + starts).ravel()
+    edges, places = tie_edges(rows.take(order), starts), np.empty(rows.shape, np.intp)
+    places.ravel()[order] = np.repeat(edges[:-1] + edges[1:], np.diff(edges))
+    return np.asarray(places - 2 * starts)
 
 
 def tie_edges(ordered: Array, starts: Array | int = 0) -> Array:

@@ -77,8 +77,11 @@ class Tiles:
         sound = (agreement >= np.median(agreement[agreement >= SUSPECT * usual]))[tile]
         tree = KDTree(self.positions[rows[near]], balanced_tree=False)
         stains = np.stack([first[near], later[near]])
-        seeds = [unrelated(tree, stains, size, share * usual) for size, share in WINDOWS.items()]
-        shifted[rows[near]] = grown(tree, np.concatenate(seeds), stand_out(*local, sound)[near])
+        discordant, seeds = stand_out(*local, sound)[near], []
+        for size, share in WINDOWS.items():
+            centres, _ = amid(discordant, tree, tree.indices[:: size // 10])
+            seeds.append(unrelated(tree, centres, stains, size, share * usual))
+        shifted[rows[near]] = grown(tree, np.concatenate(seeds), discordant)
         return shifted
 
 
@@ -101,9 +104,15 @@ def stand_out(first: Array, later: Array, sound: Array) -> Array:
     return np.asarray(errors > SPREADS * 1.4826 * np.median(errors[sound]))
 
 
-def unrelated(tree: KDTree, stains: Array, size: int, least: float) -> Array:
-    """Cells around which the two stains' Spearman, over `size` cells, is under `least`."""
-    centres = tree.indices[:: size // 10]
+def amid(discordant: Array, tree: KDTree, cells: Array) -> tuple[Array, Array]:
+    """Those of the `cells` that touch many discordant ones, and all that they touch."""
+    touching = tree.query(tree.data[cells], TOUCHING)[1]
+    inside = discordant[touching].mean(axis=1) > DISCORDANT_SHARE
+    return cells[inside], touching[inside]
+
+
+def unrelated(tree: KDTree, centres: Array, stains: Array, size: int, least: float) -> Array:
+    """The `centres` around which the two stains' Spearman, over `size` cells, is under `least`."""
     if tree.n < size:
         return np.asarray(centres[:0])
     windows = stains[:, tree.query(tree.data[centres], size)[1]]
@@ -117,9 +126,8 @@ def grown(tree: KDTree, edge: Array, discordant: Array) -> Array:
     """Spread from the cells at `edge` for as far as the two stains keep disagreeing."""
     found = np.zeros(tree.n, bool)
     while len(edge):
-        touching = tree.query(tree.data[edge], TOUCHING)[1]
-        inside = discordant[touching].mean(axis=1) > DISCORDANT_SHARE
-        found[edge[inside]] = True
-        edge = np.unique(touching[inside])
+        inside, touching = amid(discordant, tree, edge)
+        found[inside] = True
+        edge = np.unique(touching)
         edge = edge[~found[edge]]
     return found

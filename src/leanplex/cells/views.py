@@ -81,7 +81,11 @@ class Views:
         return Views(self.markers[..., shown], self.present[:, shown], self.form)
 
     def flat(self) -> Array:
-        parts = [*self.markers.swapaxes(0, 1), ~self.present, self.form]
+        parts = [
+            self.markers.reshape(len(self), VIEWS * self.present.shape[1]),
+            ~self.present,
+            self.form,
+        ]
         return np.concatenate(parts, axis=1, dtype=np.float32)
 
     @staticmethod

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from leanplex.cells.ranks import BRIGHT_SHARE, column_means, positive_quantiles
+from leanplex.cells.ranks import BRIGHT_SHARE, column_groups, column_means, positive_quantiles
 from leanplex.cells.sample import Array, ByMarker, Cells, spaced_rows, thin_out
 
 GATE_CELLS, TIE_CELLS = 50_000, 2000
@@ -53,12 +53,13 @@ def mixture_gate(values: Array) -> float:
 def gates_for_shares(values: Array, shares: Array) -> Array:
     """For each column, the gate that has that share of its cells above it."""
     gates = np.full(len(shares), np.inf)
-    for number, (column, share) in enumerate(zip(values.T, shares, strict=True)):
-        if len(column := column[~np.isnan(column)]):
-            below = len(column) - round(share * len(column))
-            ends = np.clip([below - 1, below], 0, len(column) - 1)
-            low, high = np.partition(column, ends)[ends]
-            gates[number] = (low + high) / 2 if below else high - abs(high) / 2
+    for group in column_groups(values):
+        rising = np.sort(values.T[group])
+        counts = (rising == rising).sum(axis=1)
+        below = counts - np.rint(np.nan_to_num(shares[group]) * counts).astype(int)
+        low, high = rising[np.arange(len(rising)), np.clip([below - 1, below], 0, counts - 1)]
+        between = np.where(below > 0, (low + high) / 2, high - np.abs(high) / 2)
+        gates[group] = np.where(counts > 0, between, np.inf)
     return gates
 
 

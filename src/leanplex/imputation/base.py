@@ -18,6 +18,7 @@ from leanplex.threads import blocks, in_parallel
 CHUNK = 512
 HIDDEN_SHARE = 0.1
 CALIBRATION_CELLS = 30_000
+Excerpts = tuple[list[Views], list[Array]]
 
 
 class Estimate(NamedTuple):
@@ -88,9 +89,10 @@ class Imputer(ABC):
         self.together = None if together.all() else together
         return self
 
-    def fit_spread(self, pilot: Sequence[Cells]) -> Self:
+    def fit_spread(self, pilot: Sequence[Cells], excerpts: Excerpts | None = None) -> Self:
+        """Whoever has the pilot's `excerpts` already can spare making them again."""
         if not self.any_panel:
-            views, truths = self.excerpts(pilot, CALIBRATION_CELLS)
+            views, truths = excerpts or self.excerpts(pilot, CALIBRATION_CELLS)
             levels = self.each(lambda part: self.estimate(part, self.markers).level, views)
             self.spread = Spread.fit(levels, truths, self.scale)
         return self
@@ -111,7 +113,7 @@ class Imputer(ABC):
         """All that the imputer sees of a sample. No marker outside the panel gets past here."""
         return Views.of(cells, self.panel, self.scale_of(self.panel), rows)
 
-    def excerpts(self, samples: Sequence[Cells], most: int) -> tuple[list[Views], list[Array]]:
+    def excerpts(self, samples: Sequence[Cells], most: int) -> Excerpts:
         """Views and true intensities of about `most` cells, seen within their whole samples."""
         picked = list(zip(samples, thin_out(samples, most), strict=True))
         return (

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from leanplex import memory
-from leanplex.cells.ranks import BRIGHT_SHARE, tie_edges
+from leanplex.cells.ranks import BRIGHT_SHARE, column_groups, doubled_places
 from leanplex.cells.sample import Array, ByMarker
 from leanplex.cells.scaling import Scale, relative_gains
 from leanplex.threads import for_each
@@ -43,28 +43,32 @@ class Spread(ByMarker):
         """Map each marker's levels, and hand the results to the cells in the order of `order`."""
         columns = memory.zeros(level.shape)
 
-        def fill(marker: int) -> None:
-            rising = self.of(marker).rising(level[:, marker], scale.of(marker))
-            columns[:, marker] = hand_out(rising, order[:, marker])
+        def fill(group: slice) -> None:
+            rising = self.of(group).rising(level.T[group], scale.of(group))
+            # Equal keys get equal values.
+            places = (doubled_places(order.T[group]) - 1) // 2
+            columns.T[group] = rising.take(places + len(level) * np.arange(len(rising))[:, None])
 
-        for_each(fill, range(level.shape[1]))
+        for_each(fill, column_groups(level))
         return columns
 
     def rising(self, level: Array, scale: Scale) -> Array:
-        """One marker's levels as intensities, from the least to the greatest."""
-        levels = np.sort(level).astype(np.float64)
-        values = np.interp(levels, self.estimated, self.stained)
+        """Each marker's row of levels as intensities, from the least to the greatest."""
+        levels = np.sort(level).astype(np.float64, order="C")
+        values = np.stack(list(map(np.interp, levels, self.estimated, self.stained, strict=True)))
         # Past its ends the map runs parallel to the estimates, so that cells do not tie.
-        first, last = self.estimated[[0, -1]]
-        ends = np.flatnonzero(((levels < first) | (levels > last)) & (values != 0))
-        beyond = levels[ends] - levels[ends].clip(first, last)
-        values[ends] = scale.from_levels(scale.to_levels(values[ends]) + beyond)
+        first, last = self.estimated[:, :1], self.estimated[:, -1:]
+        ends = markers, _ = np.nonzero(((levels < first) | (levels > last)) & (values != 0))
+        beyond = levels[ends] - levels[ends].clip(first[markers, 0], last[markers, 0])
+        own = scale.of(markers)
+        values[ends] = own.from_levels(own.to_levels(values[ends]) + beyond)
         # The likeliest positives stay in order even where the whole sample looks negative.
-        spared = len(level) - int(BRIGHT_SHARE * len(level))
-        zeroed = spared + np.flatnonzero(values[spared:] == 0)
-        ceiling = values.min(where=values > 0, initial=float(self.faintest))
-        values[zeroed] = np.linspace(0, ceiling, len(zeroed) + 2)[1:-1]
-        return np.asarray(values)
+        brightest = values[:, level.shape[1] - int(BRIGHT_SHARE * level.shape[1]) :]
+        for marker in np.flatnonzero((brightest == 0).any(axis=1)):
+            row, zeroed = values[marker], brightest[marker] == 0
+            ceiling = row.min(where=row > 0, initial=float(self.faintest[marker]))
+            brightest[marker, zeroed] = np.linspace(0, ceiling, zeroed.sum() + 2)[1:-1]
+        return values
 
 
 def fit_marker(level: Array, truth: Array) -> tuple[Array, Array, float]:
@@ -88,12 +92,3 @@ def fit_marker(level: Array, truth: Array) -> tuple[Array, Array, float]:
 def quantiles(rising: Array, shares: Array | float) -> Array:
     """Of sorted values, in a fraction of the time that `np.quantile` takes."""
     return np.asarray(np.interp(shares * (len(rising) - 1), np.arange(len(rising)), rising))
-
-
-def hand_out(rising: Array, keys: Array) -> Array:
-    """Give the smallest value to the smallest key, and so on. Equal keys get equal values."""
-    order = np.argsort(keys)
-    edges = tie_edges(keys[order])
-    values = np.empty_like(rising)
-    values[order] = np.repeat(rising[(edges[:-1] + edges[1:] - 1) // 2], np.diff(edges))
-    return values

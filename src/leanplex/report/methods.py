@@ -27,7 +27,7 @@ SELECTIONS = {
     "random": "a random draw",
 }
 IMPUTERS = {
-    "table": "an ensemble of neural networks on each cell's stains, shape and neighbours, trained "
+    "table": "a neural network on each cell's stains, shape and neighbours, trained "
     "with stains hidden at random (after Sims and Chang)",
     "linear": "ridge regression on each cell's stains and neighbours",
     "substitution": "substituting the best correlated stain (Ternes et al. 2022)",

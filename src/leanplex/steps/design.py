@@ -171,7 +171,8 @@ def compute(
     with meanwhile(choice.quick_comparisons, waits=bool(choice.evidence.estimator)) as quick:
         validation, cells = choice.validation, crop(pilot.samples)
         folds = list(dict.fromkeys(sample.imputer for sample in validation.grading.held_out))
-        final = recipe.new(recipe.imputer).fit_from(folds, cells)
+        with meanwhile(validation.grading.reliance, waits=folds[0].needs_pixels) as reliance:
+            final = recipe.new(recipe.imputer).fit_from(folds, cells)
         compared = choice.compared(*quick())
     grading, table = validation.grading, panel_table(validation, compared.picks)
     reference = Reference.fit(final, cells, grading.recovery())
@@ -189,7 +190,7 @@ def compute(
             reference,
             one_slide=np.array(grading.allowance.shifted.sum() > len(grading.withheld) / 2),
         ),
-        grading.reliance(),
+        reliance(),
         validation.caller(final, cells),
         types.caller(pilot.samples) if types else None,
     )

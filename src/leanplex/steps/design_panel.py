@@ -7,7 +7,7 @@ from itertools import compress
 import numpy as np
 import pandas as pd
 
-from leanplex.cells.sample import Array
+from leanplex.cells.sample import Array, Cells
 from leanplex.evaluation.gates import Gates
 from leanplex.evaluation.grades import Allowance
 from leanplex.evaluation.splits import FOLDS, Units, resampling_units
@@ -59,9 +59,12 @@ class Recipe:
     ) -> Validation:
         most = PIXEL_FOLDS if self.imputer.needs_pixels else FOLDS
         splits = units.folds(most, np.random.default_rng(self.seed))
-        trained = self.new(self.imputer).fit_folds([split.rest for split in splits], panel)
-        unseen = {c: by for split, by in zip(splits, trained, strict=True) for c in split.held_out}
-        return Validation.of(unseen, units, gates, allowance)
+
+        def train() -> dict[Cells, Imputer]:
+            folds = self.new(self.imputer).fit_folds([split.rest for split in splits], panel)
+            return {c: by for split, by in zip(splits, folds, strict=True) for c in split.held_out}
+
+        return Validation.of(train, units, panel, gates, allowance, self.seed)
 
 
 @dataclass(frozen=True, eq=False)

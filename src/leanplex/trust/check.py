@@ -18,6 +18,7 @@ from leanplex.trust.signature import Signature, traits
 
 __all__ = ["FEWEST_CELLS", "ONE_SLIDE_TRUST", "Check", "Fault", "Objection", "Reference", "Signs"]
 
+RECOVERED_CELLS = 2000
 COLLAPSE = 0.25
 # Regions of one slide show none of the shift between slides.
 ONE_SLIDE_TRUST = 0.85
@@ -96,8 +97,9 @@ class Signs:
     def of(cls, imputer: Imputer, stained: Cells, views: Views) -> Self:
         if len(stained) < FEWEST_CELLS:
             return cls(stained, views, *np.full((2, len(imputer.panel)), np.nan))
-        order, level = imputer.estimate_stains(views)
-        return cls(stained, views, recovery_of(views, order), level.std(axis=0))
+        some = views.take(spaced_rows(len(views), RECOVERED_CELLS))
+        order, level = imputer.estimate_stains(some)
+        return cls(stained, views, recovery_of(some, order), level.std(axis=0))
 
     @property
     def checked(self) -> bool:

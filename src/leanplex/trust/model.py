@@ -26,6 +26,8 @@ from leanplex.trust.reliance import Reliance
 
 # More digits would only show the rounding of float32.
 DIGITS = 6
+# Those that a float holds exactly.
+POWERS_OF_TEN = 10.0 ** np.arange(23)
 BLOCK = 2**14
 # A sound sample's check reaches this trust, and its shares' intervals are then not widened.
 USUAL_TRUST = 0.75
@@ -226,5 +228,5 @@ class Model:
 def rounded(values: Array) -> Array:
     """To `DIGITS` significant digits."""
     size = np.floor(np.log10(np.abs(values), out=np.zeros_like(values), where=values != 0))
-    factor = 10.0 ** (DIGITS - 1 - size).clip(0, 22)
+    factor = POWERS_OF_TEN.take(DIGITS - 1 - np.nan_to_num(size).astype(int), mode="clip")
     return np.asarray(np.rint(values * factor) / factor + 0.0)

@@ -1,6 +1,6 @@
 """Cross-validate one panel over the whole pilot."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -13,6 +13,7 @@ from leanplex.evaluation.gates import Gates
 from leanplex.evaluation.grades import Allowance, promised_shares
 from leanplex.evaluation.splits import Units
 from leanplex.imputation.base import Imputer
+from leanplex.threads import meanwhile
 from leanplex.trust.calls import Caller
 from leanplex.trust.grading import Grading
 from leanplex.trust.planning import worth_of
@@ -34,15 +35,19 @@ class Validation:
     @classmethod
     def of(
         cls,
-        unseen: Mapping[Cells, Imputer],
+        train: Callable[[], Mapping[Cells, Imputer]],
         units: Units,
+        panel: Sequence[str],
         gates: Gates,
         allowance: Allowance,
+        seed: int,
     ) -> Self:
-        """`unseen` has for each of the `units`' samples an imputer that did not learn from it."""
-        pilot = units.samples
-        panel, rng = unseen[pilot[0]].panel, np.random.default_rng(unseen[pilot[0]].seed)
-        positives, held = Positives.fit(units, panel, gates, Scale.fit(pilot), allowance, rng)
+        """`train` gives for each of the `units`' samples an imputer that did not learn from it."""
+        pilot, rng = units.samples, np.random.default_rng(seed)
+        with meanwhile(
+            lambda: Positives.fit(units, panel, gates, Scale.fit(pilot), allowance, rng)
+        ) as fitted:
+            unseen, (positives, held) = train(), fitted()
         grading = Grading.of({c: unseen[c] for c in pilot}, units, gates.threshold, allowance)
         grading = grading.calling(held.imputed[0])
         patients = np.array([cells.patient or cells.sample for cells in pilot])

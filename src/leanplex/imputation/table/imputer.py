@@ -1,8 +1,7 @@
-"""The default imputer: an ensemble of small networks on each cell's row and its surroundings."""
+"""The default imputer: a small network on each cell's row and its surroundings."""
 
 from collections.abc import Mapping, Sequence
 from copy import copy
-from itertools import cycle, islice
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -10,14 +9,14 @@ from scipy.special import expit
 
 from leanplex.cells.sample import Array, Cells, positions_of
 from leanplex.cells.views import Views
-from leanplex.imputation.base import CHUNK, Estimate, Imputer
+from leanplex.imputation.base import CALIBRATION_CELLS, CHUNK, Estimate, Excerpts, Imputer
 from leanplex.imputation.devices import prefer_one_thread
 from leanplex.imputation.table import network
-from leanplex.imputation.table.training_set import BATCH, Regularisation, TrainingSet
+from leanplex.imputation.table.training_set import Regularisation, TrainingSet
 from leanplex.progress import track
 from leanplex.threads import blocks, in_parallel
 
-MEMBERS = 4
+BATCH, FOLD_BATCH = 512, 256
 BRIGHT_BONUS = 3
 # A fold is only scored, so it learns from windows of the samples, and from fewer rows of those.
 FOLD_CELLS, FEWEST_IN_WINDOW, FOLD_EFFORT = 60_000, 1500, 0.4
@@ -33,7 +32,7 @@ class Schedule(NamedTuple):
 
 
 AT_ONCE = Schedule(10, 500, 1500)
-# For the folds, and again for the networks that go on from theirs.
+# For the folds, and again for the network that goes on from theirs.
 IN_TWO_PARTS = Schedule(30, 300, 750)
 
 
@@ -42,11 +41,9 @@ class TableImputer(Imputer):
     regularisation = Regularisation()
 
     def learn(self, pilot: Sequence[Cells], rng: np.random.Generator) -> dict[str, Array]:
-        steps = AT_ONCE.steps(pilot)
-        members, steps = (1, 2 * steps) if self.any_panel else (MEMBERS, steps)
-        examples = TrainingSet.draw(pilot, self.panel, self.scale, self.regularisation, rng)
+        examples, _ = self.examples(pilot, rng)
         task = "any panel" if self.any_panel else f"{len(self.panel)} markers"
-        return self.train([examples], members, steps, task, rng)
+        return self.train([examples], BATCH, AT_ONCE.steps(pilot), task, rng)
 
     def fit_folds(self, pilots: Sequence[Sequence[Cells]], panel: Sequence[str]) -> list[Self]:
         """The folds train side by side, as the members of one ensemble."""
@@ -56,42 +53,50 @@ class TableImputer(Imputer):
             [c.window(max(FOLD_CELLS // len(p), FEWEST_IN_WINDOW), rng) for c in p] for p in pilots
         ]
         folds = [copy(self).fit_scale(pilot, panel) for pilot in pilots]
-        examples = [
-            TrainingSet.draw(pilot, panel, fold.scale, self.regularisation, rng, FOLD_EFFORT)
-            for pilot, fold in zip(pilots, folds, strict=True)
-        ]
-        weights = folds[0].train(examples, 1, steps, "cross-validation", rng)
+        drawn = (
+            f.examples(pilot, rng, FOLD_EFFORT) for f, pilot in zip(folds, pilots, strict=True)
+        )
+        examples, excerpts = zip(*drawn, strict=True)
+        weights = folds[0].train(examples, FOLD_BATCH, steps, "cross-validation", rng)
         for member, fold in enumerate(folds):
             fold.weights = {name: part[[member]] for name, part in weights.items()}
-        return [fold.fit_spread(pilot) for pilot, fold in zip(pilots, folds, strict=True)]
+        return list(map(type(self).fit_spread, folds, pilots, excerpts, strict=True))
 
     def fit_from(self, folds: Sequence[Self], pilot: Sequence[Cells]) -> Self:
         rng = np.random.default_rng(self.seed)
         self.fit_scale(pilot, folds[0].panel)
-        examples = TrainingSet.draw(pilot, self.panel, self.scale, self.regularisation, rng)
-        starts = list(islice(cycle(fold.weights for fold in folds), MEMBERS))
-        start = {name: np.concatenate([part[name] for part in starts]) for name in starts[0]}
+        examples, excerpts = self.examples(pilot, rng)
+        # The folds began with the same weights, so their mean is a sound network too.
+        start = {n: np.mean([fold.weights[n] for fold in folds], axis=0) for n in folds[0].weights}
         steps = IN_TWO_PARTS.steps(pilot)
         task = f"{len(self.panel)} markers"
-        self.weights = self.train([examples], MEMBERS, steps, task, rng, start)
-        return self.fit_spread(pilot)
+        self.weights = self.train([examples], BATCH, steps, task, rng, start)
+        return self.fit_spread(pilot, excerpts)
+
+    def examples(
+        self, pilot: Sequence[Cells], rng: np.random.Generator, effort: float = 1
+    ) -> tuple[TrainingSet, Excerpts]:
+        """Seeing cells within whole samples is slow, so those excerpts serve the spread too."""
+        excerpts = whole, _ = self.excerpts(pilot, int(effort * CALIBRATION_CELLS))
+        settings = self.panel, self.scale, self.regularisation
+        return TrainingSet.draw(pilot, whole, *settings, rng, effort), excerpts
 
     def train(
         self,
         sets: Sequence[TrainingSet],
-        members: int,
+        cells: int,
         steps: int,
         task: str,
         rng: np.random.Generator,
         start: Mapping[str, Array] | None = None,
     ) -> dict[str, Array]:
-        """So many `members` learn from each of the training `sets`."""
+        """One network learns from each of the training `sets`, so many `cells` at a step."""
         prefer_one_thread()
         from leanplex.imputation.table.training import train
 
         def batch(own: np.random.Generator) -> tuple[Array, Array]:
-            parts = (examples.batch(self.hidden(members * BATCH, own), own) for examples in sets)
-            inputs, targets = map(np.concatenate, zip(*parts, strict=True))
+            parts = (examples.batch(self.hidden(cells, own), own) for examples in sets)
+            inputs, targets = map(np.stack, zip(*parts, strict=True))
             return inputs, targets
 
         batches = in_parallel(batch, track(rng.spawn(steps), f"Training for {task}"))
@@ -108,7 +113,6 @@ class TableImputer(Imputer):
         return from_heads(*heads)
 
     def estimate_stains(self, views: Views) -> Estimate:
-        """By one member, as the folds measured it on the pilot. More add nothing to a score."""
         columns, groups = positions_of(self.panel, self.markers), Views.flat_groups(len(self.panel))
 
         def heads(rows: slice) -> Array:

@@ -1,4 +1,4 @@
-"""The table imputer's networks: a small ensemble held as stacked weights.
+"""Small networks, held as stacked weights with one layer of the stack for each member.
 
 Keras trains them (`training.py`). Imputing needs only NumPy, so it starts at once.
 """

@@ -41,7 +41,8 @@ def untrained(
     members: int, inputs: int, outputs: int, rng: np.random.Generator
 ) -> dict[str, Array]:
     def weight(rows: int, columns: int, *, random: bool = False) -> Array:
-        return np.asarray(rng.normal(size=(members, rows, columns)) * random / rows**0.5, "f")
+        shared = rng.normal(size=(rows, columns)) * random / rows**0.5
+        return np.tile(shared.astype(np.float32), (members, 1, 1))
 
     first, second = WIDTHS
     return {

@@ -1,6 +1,6 @@
 """What the table imputer learns from: the pilot, and augmented copies of it for new slides."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence, Sized
 from dataclasses import dataclass
 from math import ceil
 from typing import Self
@@ -10,15 +10,13 @@ from scipy.special import ndtri
 
 from leanplex.cells import views as view
 from leanplex.cells.ranks import BRIGHT_SHARE, rank_shares
-from leanplex.cells.sample import Array, Cells, positions_of
+from leanplex.cells.sample import Array, Cells, positions_of, spaced_rows
 from leanplex.cells.scaling import Scale
 from leanplex.cells.views import Views
 from leanplex.imputation.table.network import HEADS
 from leanplex.threads import for_each
 
-BATCH = 256
 ROWS = 80_000
-LARGEST_WHOLE = 200_000
 AUGMENTED_SAMPLES = 160
 LARGEST_AUGMENTED = 4000
 
@@ -47,18 +45,6 @@ def augmented(cells: Cells, rng: np.random.Generator) -> Cells:
     return cells.take(np.flatnonzero(keep)) if keep.sum() >= 100 else cells
 
 
-def slides(
-    pilot: Sequence[Cells], whole_share: float, effort: float, rng: np.random.Generator
-) -> Iterator[tuple[Cells, int]]:
-    """Slides to learn from, with the number of cells to take. Samples weigh equally."""
-    copies = ceil(effort * AUGMENTED_SAMPLES / len(pilot)) if whole_share < 1 else 0
-    rows = effort * ROWS
-    for cells in pilot:
-        yield cells.window(LARGEST_WHOLE, rng), int(rows * whole_share / len(pilot)) + 1
-        for _ in range(copies):
-            yield augmented(cells, rng), int(rows * (1 - whole_share) / len(pilot) / copies) + 1
-
-
 def head_targets(cells: Cells, rows: Array, scale: Scale) -> Array:
     """What each head should say of these rows of a sample: cells x heads x markers."""
     shares = rank_shares(cells.intensities)[rows]
@@ -80,24 +66,39 @@ class TrainingSet:
     def draw(
         cls,
         pilot: Sequence[Cells],
+        whole: Sequence[Views],
         panel: Sequence[str],
         scale: Scale,
         regularisation: Regularisation,
         rng: np.random.Generator,
         effort: float = 1,
     ) -> Self:
-        columns = positions_of(panel, pilot[0].markers)
-        picks = [
-            (cells, np.resize(rng.permutation(len(cells)), count))
-            for cells, count in slides(pilot, regularisation.whole_share, effort, rng)
-        ]
+        """`whole` has the views of evenly spaced cells of each sample. Samples weigh equally."""
+        columns, share = positions_of(panel, pilot[0].markers), regularisation.whole_share
+        copies = ceil(effort * AUGMENTED_SAMPLES / len(pilot)) if share < 1 else 0
+        slides = [augmented(cells, rng) for cells in pilot for _ in range(copies)]
+
+        def some(slides: Sequence[Sized], share: float) -> list[Array]:
+            count = int(effort * ROWS * share / max(len(slides), 1)) + 1
+            return [np.resize(rng.permutation(len(slide)), count) for slide in slides]
+
+        picks = list(
+            zip([*pilot, *slides], some(whole, share) + some(slides, 1 - share), strict=True)
+        )
         starts = np.cumsum([0, *(len(rows) for _, rows in picks)])
         inputs = np.empty((starts[-1], Views.flat_width(len(panel))), np.float32)
         targets = np.empty((starts[-1], len(HEADS), len(pilot[0].markers)), np.float32)
 
         def fill(number: int) -> None:
             (cells, rows), place = picks[number], slice(*starts[number : number + 2])
-            inputs[place] = Views.of(cells, panel, scale.of(columns), rows).flat()
+            if number < len(whole):
+                views, rows = (
+                    whole[number].take(rows),
+                    spaced_rows(len(cells), len(whole[number]))[rows],
+                )
+            else:
+                views = Views.of(cells, panel, scale.of(columns), rows)
+            inputs[place] = views.flat()
             targets[place] = head_targets(cells, rows, scale)
 
         for_each(fill, range(len(picks)))
@@ -105,11 +106,7 @@ class TrainingSet:
 
     def batch(self, hidden: Array, rng: np.random.Generator) -> tuple[Array, Array]:
         """Noisy inputs less the `hidden` markers, and targets for all that are not shown."""
-        (size, markers), members, regularisation = (
-            hidden.shape,
-            len(hidden) // BATCH,
-            self.regularisation,
-        )
+        (size, markers), regularisation = hidden.shape, self.regularisation
         rows: Array = rng.integers(len(self.inputs), size=(size,))
         inputs, targets = self.inputs.take(rows, axis=0), self.targets.take(rows, axis=0)
         views, missing, form = Views.flat_parts(inputs)
@@ -122,4 +119,4 @@ class TrainingSet:
         missing[hidden] = 1
         views *= 1 - missing[:, None]
         targets[:, :, self.panel] += np.where(missing, 0, np.nan).astype(np.float32)[:, None]
-        return inputs.reshape(members, BATCH, -1), targets.reshape(members, BATCH, -1)
+        return inputs, targets.reshape(size, -1)
