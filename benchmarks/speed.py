@@ -1,6 +1,6 @@
 """`design` at the paper's size, and `impute` beside two peers.
 
-    python benchmarks/speed.py [design] [impute] [largest]
+    python benchmarks/speed.py [design] [impute] [largest] [pixels]
 
 One peer is pandas with a LightGBM model for each marker. The other, PyArrow, only reads the input
 and writes the same tables. Each runs file to file as a fresh process. `largest` needs 25 GB of disk
@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from datasets import folder as real_data
 from datasets import report
 from lightgbm import LGBMRegressor
 from peers import TRAINING_CELLS, with_surroundings
@@ -137,13 +138,28 @@ def time_impute(folder, sizes):
     return rows
 
 
+def time_pixels(folder):
+    """On a real CODEX core. It is its own pilot, which does no harm to a timing."""
+    core, rows = real_data("codex-lymphoid"), {}
+    for imputer in ("table", "mevae"):
+        design = "design", core, "--size=9", f"--imputer={imputer}", "-o", folder / imputer
+        rows[f"design --size=9, {imputer}", 6680, 1] = timed(*LEANPLEX, *design)
+        model = folder / imputer / "model.leanplex"
+        impute = "impute", core, "--model", model, "--all-markers", "--suffix=_i", "--overwrite"
+        for images in ([], ["--images"]):
+            name = f"{' '.join(['impute', *images])}, {imputer}"
+            rows[name, 6680, 1] = timed(*LEANPLEX, *impute, *images, "-o", folder / "imputed")
+    return rows
+
+
 def main(folder, parts):
     rows = time_design(folder) if "design" in parts else {}
-    if sizes := [size for part in parts if part != "design" for size in SIZES[part]]:
+    rows |= time_pixels(folder) if "pixels" in parts else {}
+    if sizes := [size for part in parts for size in SIZES.get(part, ())]:
         rows |= time_impute(folder, sizes)
     report("speed", pd.DataFrame(rows).T)
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch), sys.argv[1:] or ["design", *SIZES])
+        main(Path(scratch), sys.argv[1:] or ["design", "pixels", *SIZES])

@@ -1,6 +1,7 @@
 """A small simulated tissue microarray, for the demo and the tests. None of it is real data."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from scipy.spatial import KDTree
 from leanplex.cells.measuring import measure
 from leanplex.cells.pixels import CellPixels
 from leanplex.cells.sample import Array
+from leanplex.threads import in_parallel
 
 FILTERS = ("DAPI", "FITC", "Cy3", "Cy5")
 ROUNDS = (
@@ -108,8 +110,8 @@ def write_tma(
     shown = np.isin(CHANNELS, sheet["marker_name"])
     metadata = {"PhysicalSizeX": MICRONS_PER_PIXEL, "PhysicalSizeY": MICRONS_PER_PIXEL}
     types = []
-    for number in cores:
-        core = simulate_core(1000 * seed + number)
+    simulated = in_parallel(simulate_core, (1000 * seed + number for number in cores))
+    for number, core in zip(cores, simulated, strict=True):
         paths = image, mask, table = (
             folder / "dearray" / f"{number}.ome.tif",
             folder / "segmentation" / f"simulated-{number}" / "cell.ome.tif",
@@ -153,9 +155,11 @@ def write_cohort(folder: Path, stained: list[str]) -> None:
     gains = rng.lognormal(0, 0.3, len(CHANNELS))
     rows: list[tuple[str | Path, ...]] = []
     for response, follicles in {"non-responder": -0.6, "responder": 0.4}.items():
-        for place in rng.permutation(PATIENTS_IN_GROUP):
+        seeds = 100 + len(rows) + np.arange(PATIENTS_IN_GROUP)
+        cores = in_parallel(partial(simulate_core, side=224, follicles=follicles), seeds.tolist())
+        for place, core in zip(rng.permutation(PATIENTS_IN_GROUP), cores, strict=True):
             name, part = f"p{len(rows) + 1:02}", "controls" if place < CONTROLS else "reduced"
-            table = simulate_core(100 + len(rows), 224, follicles).table
+            table = core.table
             table[CHANNELS] *= gains
             withheld = [] if part == "controls" else [m for m in CHANNELS if m not in stained]
             path = Path(part, "quantification", f"{name}.csv")
