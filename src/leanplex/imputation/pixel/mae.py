@@ -48,7 +48,7 @@ class MaeImputer(PixelImputer):
 
     def prepare(self, pilot: Sequence[Cells], rng: np.random.Generator) -> Draw:
         table = TableImputer(any_panel=self.any_panel)
-        table.panel, table.scale = self.panel, self.scale
+        table.markers, table.panel, table.scale = self.markers, self.panel, self.scale
         self.weights |= table.learn(pilot, rng)
         picked = list(zip(pilot, thin_out(pilot, CELLS), strict=True))
         parts = [self.view(cells, rows) for cells, rows in picked]
