@@ -2,9 +2,8 @@
 
 import numpy as np
 import pandas as pd
-from accuracy import imputed, model_path
+from accuracy import model_path
 from datasets import ALWAYS_STAINED, folder, report, splits
-from peers import marker_scores
 
 import leanplex
 
@@ -49,18 +48,6 @@ def intervals(split, model):
     }
 
 
-def thinned(split, model):
-    """Spearman on a fifth of the cells: imputed with the rest present, and on their own."""
-    markers, whole = model.withheld, imputed(split, model)
-    some = type(split)(
-        split.data, {}, {n: t.iloc[::5] for n, t in split.new.items()}, split.markers
-    )
-    return {
-        "whole table": marker_scores(some, markers, [v[::5] for v in whole])["within"].mean(),
-        "thinned": marker_scores(some, markers, imputed(some, model))["within"].mean(),
-    }
-
-
 def removals(split, model):
     """The share of other cells called positive, with the type in the sample and without it."""
     types = pd.read_csv(
@@ -93,9 +80,6 @@ if __name__ == "__main__":
         for data in ALWAYS_STAINED
         for split in splits(data)
     }
-    for measure in (intervals, thinned):
-        report(
-            measure.__name__, pd.DataFrame({name: measure(*case) for name, case in cases.items()}).T
-        )
+    report("intervals", pd.DataFrame({name: intervals(*case) for name, case in cases.items()}).T)
     typed = (removals(*case) for (data, _), case in cases.items() if data in REMOVED)
     report("removals", pd.DataFrame({name: row for rows in typed for name, row in rows.items()}).T)

@@ -25,11 +25,11 @@ workflow downstream {
 }
 
 workflow {
+    def settings = params.get('params')
     def tables = files("${params.in}/quantification/*.csv")
     assert params.startAt == 'downstream' || params['start-at'] == 'downstream'
     assert tables && file("${params.in}/markers.csv").exists()
     assert files("${params.in}/{registration,dearray}/*.tif").any { image -> image.exists() }
-    def settings = params.get('params')
     if (settings) {
         def given = new org.yaml.snakeyaml.Yaml().load(file(settings).text)
         def module = given.modules.downstream.find { offered -> offered.name == given.workflow.downstream }

@@ -31,14 +31,22 @@ def clone(root, run, tmp_path_factory):
     return clone
 
 
-@pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_the_demo_runs_installed_outside_the_checkout(clone, run, origin, tmp_path):
-    uv, target, venv = [find_uv_bin(), "--system-certs"], f"git+{clone.as_uri()}", tmp_path / "venv"
-    if origin == "wheel":
-        run(*uv, "build", "--out-dir", tmp_path, clone)
-        (target,) = tmp_path.glob("*.whl")
-    run(*uv, "venv", "--python", "3.14", venv, cwd=tmp_path)
-    run(*uv, "pip", "install", "--python", venv, target, cwd=tmp_path)
+def installed(venv):
+    """The package's own files and entry points, and the versions of all that came with it."""
+    site = venv / "lib/python3.14/site-packages"
+    own = [*site.glob("leanplex/**/*.*"), *site.glob("leanplex-*/entry_points.txt")]
+    files = {path.relative_to(site): path.read_bytes() for path in own}
+    return files, sorted(path.name for path in site.glob("*.dist-info"))
+
+
+def test_a_wheel_and_a_git_url_install_the_same_and_its_demo_runs_anywhere(clone, run, tmp_path):
+    uv, venv, from_git = [find_uv_bin(), "--system-certs"], tmp_path / "venv", tmp_path / "git"
+    run(*uv, "build", "--out-dir", tmp_path, clone)
+    (wheel,) = tmp_path.glob("*.whl")
+    for place, target in ((venv, wheel), (from_git, f"git+{clone.as_uri()}")):
+        run(*uv, "venv", "--python", "3.14", place, cwd=tmp_path)
+        run(*uv, "pip", "install", "--python", place, target, cwd=tmp_path)
+    assert installed(from_git) == installed(venv)
 
     log = run(venv / "bin/leanplex", "demo", "-o", "demo", cwd=tmp_path)
 

@@ -143,7 +143,9 @@ def test_evaluate_heads_its_page_with_what_went_wrong(
     page, full_table, budget_model, tmp_path, monkeypatch
 ):
     widths, cluster = [], evaluate.cluster_agreement
-    monkeypatch.setattr(figures, "tsne", lambda x: widths.append(x.shape[1]) or x[:, :2])
+    monkeypatch.setattr(
+        figures, "tsne", lambda sets: [widths.append(x.shape[1]) or x[:, :2] for x in sets]
+    )
     monkeypatch.setattr(
         evaluate,
         "cluster_agreement",
