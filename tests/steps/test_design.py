@@ -201,3 +201,12 @@ def test_a_seed_fixes_the_model(pilot_tables, tmp_path):
             leanplex.design(pilot_tables["1"], size=3, seed=5).model, tmp_path / name
         )
     assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
+
+
+def test_a_shared_sheet_does_not_make_two_pilots_in_memory_one(pilot_tables, tmp_path):
+    (weights := tmp_path / "weights.csv").write_text("marker_name,weight\nCD5,2\n")
+    options = {"panel": ["DNA1", "CD3", "PanCK"], "imputer": "linear", "weights": weights}
+    tables = list(pilot_tables.items())
+    leanplex.design(dict(tables[:3]), tmp_path / "out", **options)
+    with pytest.raises(leanplex.InputError, match="would be lost"):
+        leanplex.design(dict(tables[3:6]), tmp_path / "out", **options)
