@@ -33,10 +33,14 @@ def rank_shares(values: Array) -> Array:
 def doubled_places(rows: Array) -> Array:
     """Twice the middle of each value's run of ties in its sorted row, so 1 for a lone least."""
     rows, starts = np.ascontiguousarray(rows), rows.shape[1] * np.arange(len(rows))[:, None]
-    order = (rows.argsort() + starts).ravel()
-    edges, places = tie_edges(rows.take(order), starts), np.empty(rows.shape, np.intp)
-    places.ravel()[order] = np.repeat(edges[:-1] + edges[1:], np.diff(edges))
-    return np.asarray(places - 2 * starts)
+    order = rows.argsort()
+    order += starts
+    # A slide's column is long enough for the width of these to set the peak of memory.
+    edges = tie_edges(rows.take(order.ravel()), starts).astype(np.int32)
+    places = np.empty(rows.shape, np.int32)
+    places.ravel()[order.ravel()] = np.repeat(edges[:-1] + edges[1:], np.diff(edges))
+    places -= 2 * starts
+    return places
 
 
 def tie_edges(ordered: Array, starts: Array | int = 0) -> Array:

@@ -13,9 +13,9 @@ asked: ContextVar[str] = ContextVar("device", default="auto")
 
 
 def prefer_one_thread() -> None:
-    """If TensorFlow has yet to start, give it one thread.
+    """If TensorFlow has yet to start, give each of its operations one thread.
 
-    More do not speed up the table's small networks, and their number would change the last bits.
+    More would change the last bits of sums. Separate operations still run side by side.
     """
     os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
 
