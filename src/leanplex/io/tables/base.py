@@ -148,8 +148,6 @@ class Table(ABC):
             rows += len(batch[0])
             if rows > MOST_CELLS:
                 raise InputError(f"{self.name} has over {MOST_CELLS:,} cells, which is the limit.")
-        if rows > memory.MOST_ROWS_IN_MEMORY:
-            pa.default_memory_pool().release_unused()  # It would keep all that it read ahead.
         arrays = [memory.zeros((rows, len(group))) for group in groups]
         for column in (column for array in arrays for column in array.T):
             column[:] = np.frombuffer(grown.pop(0))

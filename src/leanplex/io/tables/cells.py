@@ -5,7 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
+from leanplex import memory
 from leanplex.cells.sample import Array, Cells, as_slice
 from leanplex.errors import InputError, listed
 from leanplex.io.tables.base import Table, rows_by
@@ -40,6 +42,8 @@ def read_cells(table: Table, markers: Sequence[str]) -> tuple[Cells, pd.DataFram
     x, y = columns.positions or ([], [])
     groups = [columns.named[name] for name in markers], x + y, list(columns.shapes.values())
     (numbers, places, sizes), labels = table.read(groups)
+    if len(numbers) > memory.MOST_ROWS_IN_MEMORY:
+        pa.default_memory_pool().release_unused()  # It would keep all that it read ahead.
     if np.isnan(places).any():
         row = np.isnan(places).any(axis=1).argmax() + 1
         raise InputError(f"{table.name}: row {row} of the data has no position. Mend or remove it.")
