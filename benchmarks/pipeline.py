@@ -3,6 +3,7 @@
 Needs `nextflow` and the image: python benchmarks/pipeline.py [IMAGE]
 """
 
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -41,6 +42,7 @@ def main(folder, image="leanplex:0.2.0"):
 
     command = [sys.executable, "-m", "leanplex", "impute", "new", "-o", "cli", *options]
     rows = {"command line": timed(command, "cli"), "Nextflow": timed(pipeline)}
+    shutil.rmtree(folder / "results")
     whole = tables[CORES // 2].read_bytes()
     tables[CORES // 2].write_text("")
     rows["Nextflow, one table empty"] = timed(pipeline, failures=1)

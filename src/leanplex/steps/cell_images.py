@@ -42,7 +42,8 @@ def draw_cells(
     views, truth, ids = imputer.view(cells), cells.values(markers), np.asarray(cells.ids)
     values = imputer.impute(views, markers)
     # A slide's own gain cannot be predicted, and is no part of what a cell looks like.
-    paint = Painter(imputer, views, ids, markers, values * relative_gains(truth, values))
+    values *= relative_gains(truth, values)
+    paint = Painter(imputer, views if imputer.needs_pixels else None, ids, markers, values)
     side = max(int(np.ceil(crop_index(cells)["cache"][0].frame.window)), SSIM_WINDOW)
     rows = spaced_rows(len(cells), most)
     stained, imputed = np.zeros((2, len(markers), len(rows), side, side), np.float32)
