@@ -14,7 +14,7 @@ def require_room(folder: Job, project: Job, new: Job | None = None) -> Earlier:
     overwrite = project["overwrite"]
     try:
         files = earlier.record["files"] + (new["files"] if new else [])
-        writes = [name.partition("/")[0] for name in files] or ["."]
+        writes = sorted({name.partition("/")[0] for name in files}) or ["."]
         # Until the step has run, only the first word of its command is known.
         last = earlier.record.get("command", "")
         command = last if last.startswith(folder["step"]) else folder["step"]
