@@ -42,8 +42,7 @@ def draw_cells(
     views, truth, ids = imputer.view(cells), cells.values(markers), np.asarray(cells.ids)
     values = imputer.impute(views, markers)
     # A slide's own gain cannot be predicted, and is no part of what a cell looks like.
-    values *= relative_gains(truth, values)
-    paint = Painter(imputer, views if imputer.needs_pixels else None, ids, markers, values)
+    paint = Painter(imputer, views, ids, markers, values * relative_gains(truth, values))
     side = max(int(np.ceil(crop_index(cells)["cache"][0].frame.window)), SSIM_WINDOW)
     rows = spaced_rows(len(cells), most)
     stained, imputed = np.zeros((2, len(markers), len(rows), side, side), np.float32)

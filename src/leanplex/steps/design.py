@@ -167,7 +167,7 @@ def compute(
     pilot: Pilot, request: Request, recipe: Recipe, crop: Cropper, settings: dict[str, object]
 ) -> Design:
     choice = Choice(pilot, request, recipe, crop)
-    # A compiled network trains on one thread, and leaves the rest free. Pixels may choose by Keras.
+    # Training leaves threads free for comparing panels, unless that needs a network too.
     with meanwhile(choice.quick_comparisons, waits=bool(choice.evidence.estimator)) as quick:
         validation, cells = choice.validation, crop(pilot.samples)
         folds = list(dict.fromkeys(sample.imputer for sample in validation.grading.held_out))

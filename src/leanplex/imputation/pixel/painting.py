@@ -33,8 +33,7 @@ class Painter:
         """Markers x pixels. A cell's mean is its value, and the imputer says where that lies."""
         rows = self.index.get_indexer(pd.Index(cells.ids))
         values = self.values[rows]
-        if self.views is None:
+        views = None if self.views is None else self.views.take(rows)
+        if views is None or (patterns := self.imputer.stain_patterns(views, self.markers)) is None:
             return cells.to_pixels(values.T)
-        patterns = self.imputer.stain_patterns(views := self.views.take(rows), self.markers)
-        assert patterns is not None
         return np.asarray(crop_index(views)["cache"][0].frame.paint(cells, values, patterns))
